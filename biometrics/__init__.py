@@ -1,0 +1,1 @@
+"""Computation on bytes and arrays. Knows no database, queue or terminal."""

@@ -1,0 +1,1 @@
+"""Accuracy measures on labelled samples, and their report."""

@@ -1,0 +1,1 @@
+"""Index codes (Gyaourova and Ross): references, transforms, scans and retrieval."""

@@ -1,0 +1,1 @@
+"""Matchers: the only code that knows one modality from another."""

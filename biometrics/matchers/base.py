@@ -1,0 +1,90 @@
+"""The interface that every matcher implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+
+from ..arrays import Floats, Rows, Template, Templates
+from ..samples import Extraction, Sample
+from ..threads import in_parallel
+
+Kernel: TypeAlias = Callable[[Template, Templates, Rows], Floats]
+
+
+class Matcher(ABC):
+    """Extracts fixed-size templates, and scores one against many. Higher scores are more alike.
+
+    Constructing one is cheap: models load on first use. Every method may be called from several
+    threads at once, works on the calling thread alone, and should release the GIL.
+    """
+
+    name: str
+    version: str  # changes whenever old templates stop being comparable with new ones
+    modality: str
+    template_bytes: int
+    grain: ClassVar[int] = 256  # comparisons that are worth handing to another thread
+
+    @property
+    def stamp(self) -> str:
+        """Templates are compared only with templates of the same stamp."""
+        return f"{self.name}/{self.version}"
+
+    @abstractmethod
+    def extract(self, sample: Sample) -> Extraction:
+        """Raise `BadSampleError` with the reason if the sample cannot be used."""
+
+    @abstractmethod
+    def compare(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
+        """The full comparison of `probe` with `templates[rows]`: (len(rows),)."""
+
+    def screen(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
+        """A cheap score that keeps mates near the top, to choose rows for the full comparison."""
+        return self.compare(probe, templates, rows)
+
+    def smooth(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
+        """A score that varies smoothly among impostors. Index codes are made of it."""
+        return self.screen(probe, templates, rows)
+
+    @property
+    def has_screen(self) -> bool:
+        return type(self).screen is not Matcher.screen
+
+    def vectors(self, templates: Templates) -> Floats | None:
+        """A fixed-length vector for each template, (n, length), for the filter bank."""
+        return None
+
+    def generate(self, count: int, seed: int) -> Templates | None:
+        """Templates of `count` synthetic people, who can serve as references."""
+        return None
+
+    def export(self, template: Template) -> tuple[str, bytes] | None:
+        """The template in a standard format, as a file suffix and the file's bytes."""
+        return None
+
+    def stack(self, templates: Sequence[bytes]) -> Templates:
+        """Stored templates as one array."""
+        joined = np.frombuffer(bytearray().join(templates), np.uint8)
+        return joined.reshape(len(templates), self.template_bytes)
+
+
+def score_rows(
+    kernel: Kernel, probe: Template, templates: Templates, rows: Rows, grain: int
+) -> Floats:
+    """`kernel` (a matcher's `compare`, `screen` or `smooth`) on all threads: (len(rows),)."""
+    parts = in_parallel(lambda a, b: kernel(probe, templates, rows[a:b]), len(rows), grain)
+    return np.concatenate(parts)
+
+
+def score_matrix(kernel: Kernel, probes: Templates, templates: Templates) -> Floats:
+    """`kernel` for every pair, on all threads: (len(probes), len(templates))."""
+    rows = np.arange(len(templates))
+    scores = np.empty((len(probes), len(templates)), np.float32)
+
+    def fill(start: int, stop: int) -> None:
+        for row in range(start, stop):
+            scores[row] = kernel(probes[row], templates, rows)
+
+    in_parallel(fill, len(probes), grain=4)
+    return scores

@@ -1,0 +1,1 @@
+"""Face matchers: detect, align, embed."""

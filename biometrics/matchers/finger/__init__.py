@@ -1,0 +1,1 @@
+"""The fingerprint matcher: minutiae, a quick screen and a full comparison."""

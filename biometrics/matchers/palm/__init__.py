@@ -1,0 +1,1 @@
+"""The palm matcher: competitive code on cropped palm regions."""

@@ -1,0 +1,1 @@
+"""The store: one SQLite database with the galleries and the job ledger."""

@@ -1,0 +1,1 @@
+"""Job submission, the job kinds, and the processes that run them."""

@@ -1,0 +1,1 @@
+"""The user's folders, manifests and files, read into samples."""
