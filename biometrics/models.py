@@ -55,6 +55,8 @@ def cached_file(name: str, build: Callable[[Path], None]) -> Path:
 
 def onnx_session(path: Path) -> "InferenceSession":
     """A session that computes on the calling thread alone. Several threads may share it."""
+    # Only the variable, set before the import, stops the uploader and its device identifier.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
