@@ -1,0 +1,98 @@
+"""What a search is asked, and what it answers. Light to import: clients use it too."""
+
+import math
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from .errors import SettingError
+
+MAX_TOP = 1000
+
+
+class Mode(StrEnum):
+    AUTO = "auto"  # the cheapest path that keeps exhaustive search's answers
+    EXHAUSTIVE = "exhaustive"  # the full matcher on everyone
+    PEARSON = "pearson"  # this and the rest: a shortlist from index codes, by that measure
+    SPEARMAN = "spearman"
+    KENDALL = "kendall"
+    HAMMING = "hamming"
+
+
+class FusionMethod(StrEnum):
+    CONCAT = "concat"  # this and the next two fuse the traits' index codes into one shortlist
+    UNION = "union"
+    INTERSECTION = "intersection"
+    CFB = "cfb"  # rank by the correlation filter bank's features
+
+
+class Decision(StrEnum):
+    MATCH = "match"  # one subject passed, at the stated risk
+    REVIEW = "review"  # a person should look at the candidates
+    NO_MATCH = "no_match"  # everyone was compared, and nobody is plausible
+
+
+def check_rate(name: str, rate: float) -> None:
+    if not 0 < rate < 1:
+        raise SettingError(f"{name} must lie between 0 and 1, such as 0.001; it is {rate}")
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    top: int = 5
+    mode: Mode = Mode.AUTO
+    fusion: FusionMethod = FusionMethod.CONCAT
+    shortlist: int | None = None
+    # In impostor standard deviations, by modality. The key "" stands for every other modality.
+    index_thresholds: dict[str, float] = field(default_factory=dict)
+    fpir: float = 0.001
+
+    def __post_init__(self) -> None:
+        check_rate("fpir", self.fpir)
+        if not 1 <= self.top <= MAX_TOP:
+            raise SettingError(f"top must lie between 1 and {MAX_TOP}")
+        if self.shortlist is not None and self.shortlist < 1:
+            raise SettingError("a shortlist must hold at least 1 subject")
+        if self.shortlist and self.index_thresholds:
+            raise SettingError("give a shortlist or an index threshold, not both")
+        if not all(map(math.isfinite, self.index_thresholds.values())):
+            raise SettingError("an index threshold must be a number, such as 2.5")
+        if self.mode == Mode.EXHAUSTIVE and self.limits_shortlist:
+            raise SettingError("an exhaustive search takes no shortlist or index threshold")
+
+    @property
+    def limits_shortlist(self) -> bool:
+        return bool(self.shortlist or self.index_thresholds)
+
+    @property
+    def needs_index(self) -> bool:
+        return self.limits_shortlist or self.mode not in (Mode.AUTO, Mode.EXHAUSTIVE)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A subject's evidence: -10 log10 of the chance that an impostor scores as high."""
+
+    subject: int
+    score: float
+    traits: dict[str, float]  # the same, for each trait that it shares with the probe
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    count: int  # how many subjects or samples it took in
+    ms: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    decision: Decision
+    reason: str
+    ranking: list[Ranked]
+    threshold: float  # the score that a match needs, in this gallery at this risk
+    extrapolated: bool  # the threshold lies beyond every impostor score seen
+    gallery_size: int
+    compared: int  # subjects that reached the full matcher
+    not_compared: int  # subjects with no current template of any of the probe's traits
+    plan: str
+    stages: list[Stage]
