@@ -1,0 +1,133 @@
+"""Fits the correlation filter bank. Equations are those of Yan and Zhang's paper."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from math import ceil, comb
+
+import numpy as np
+
+from ..arrays import Floats, Owners, Rows
+from ..errors import TooLittleDataError
+from .filter_bank import (
+    FilterBank,
+    Labelled,
+    Subspace,
+    cosines,
+    having,
+    join_samples,
+    stretch,
+    turns,
+)
+from .scores import from_chance
+from .tail import FEWEST_SCORES, SUPPORT, Tail, fit_tail
+
+MIN_CLASSES = 10
+MAX_CLASSES = 1000
+MAX_SAMPLES = 5  # of one class in one modality
+MAX_DIMENSIONS = 300  # of one modality; the paper's largest is 299
+RIDGE = 0.3  # times R's mean eigenvalue. R is singular with fewer samples than dimensions.
+HELD_OUT = 0.25  # the share of classes that play strangers while the tails are fitted
+TAIL_PAIRS = 60_000  # pairs of strangers that are enough for a tail
+
+
+def train_filter_bank(vectors: Mapping[str, Labelled]) -> tuple[FilterBank, Rows]:
+    """The bank, and the subjects that it learned from.
+
+    A modality, or a combination of them, that fewer than `MIN_CLASSES` subjects have is left out.
+    """
+    rows = choose_training_rows({name: owners for name, (_, owners) in vectors.items()})
+    subspaces, projected = {}, {}
+    for name, chosen in rows.items():
+        samples, owners = vectors[name][0][chosen], vectors[name][1][chosen]
+        subspaces[name] = fit_subspace(samples)
+        projected[name] = subspaces[name].project(samples), owners
+    filters, tails = {}, {}
+    for size in range(1, len(rows) + 1):
+        for modalities in combinations(sorted(rows), size):
+            classes = having(projected, modalities)
+            if len(classes) >= MIN_CLASSES:
+                joint = join_samples(projected, modalities, classes)
+                filters[modalities] = design_filters(*joint)
+                tails[modalities] = _fit_tails(*joint)
+    learned = np.unique(np.concatenate([owners for _, owners in projected.values()]))
+    return FilterBank(subspaces, filters, tails), learned.astype(np.int64)
+
+
+def choose_training_rows(owners: Mapping[str, Owners]) -> dict[str, Rows]:
+    """The samples that training uses, so that a caller need compute the vectors of no others."""
+    counts = {name: len(np.unique(column)) for name, column in owners.items()}
+    usable = {name: owners[name] for name in sorted(owners) if counts[name] >= MIN_CLASSES}
+    if not usable:
+        found = ", ".join(f"{count} with a {name}" for name, count in counts.items()) or "none"
+        raise TooLittleDataError(
+            f"the filter bank needs at least {MIN_CLASSES} subjects with samples of one modality, "
+            f"and there are {found}; enroll more subjects"
+        )
+    subjects = np.random.default_rng(0).permutation(np.unique(np.hstack(list(usable.values()))))
+    # Subjects with different sets of modalities take turns, so that a rare set is not crowded out.
+    has = np.array([np.isin(subjects, column) for column in usable.values()])
+    sets = (1 << np.arange(len(has))) @ has
+    classes = subjects[np.argsort(turns(sets), kind="stable")[:MAX_CLASSES]]
+    return {
+        name: np.flatnonzero(np.isin(column, classes) & (turns(column) < MAX_SAMPLES))
+        for name, column in usable.items()
+    }
+
+
+def fit_subspace(samples: Floats) -> Subspace:
+    from sklearn.decomposition import PCA
+
+    if not np.ptp(samples, axis=0).any():
+        raise TooLittleDataError("the filter bank needs samples that differ, and these do not")
+    dimensions = min(len(samples) - 1, samples.shape[1], MAX_DIMENSIONS)
+    pca = PCA(dimensions, random_state=0).fit(samples)
+    axes = pca.components_.T / np.sqrt(pca.explained_variance_.sum())
+    return Subspace(pca.mean_.astype(np.float32), np.ascontiguousarray(axes, np.float32))
+
+
+def design_filters(samples: Floats, owners: Owners) -> Floats:
+    """C = R^-1 m of equation 5 for each class, in rising order: (dimensions, classes).
+
+    By Parseval's theorem the Fourier transforms cancel, so the arithmetic is real. A class's R is
+    the scatter S of all samples less its own rows Z, so by Woodbury's identity one inverse serves
+    all: (S - Z'Z)^-1 Z' = S^-1 Z' (I - Z S^-1 Z')^-1.
+    """
+    rows = samples[np.argsort(owners, kind="stable")].astype(np.float64)
+    sizes = np.unique(owners, return_counts=True)[1]
+    scatter = rows.T @ rows
+    scatter[np.diag_indices_from(scatter)] += RIDGE * np.trace(scatter) / len(scatter)
+    solved = rows @ np.linalg.inv(scatter)
+    filters = np.empty((rows.shape[1], len(sizes)), np.float32)
+    starts = np.cumsum(sizes) - sizes
+    for size in np.unique(sizes):
+        classes = np.flatnonzero(sizes == size)
+        members = starts[classes, None] + np.arange(size)
+        own, own_solved = rows[members], solved[members]  # (classes, size, dimensions)
+        averaging = np.full(size, (len(rows) - size) / size)
+        weights = np.linalg.solve(np.eye(size) - own @ own_solved.mT, averaging)
+        filters[:, classes] = np.einsum("cs,csd->dc", weights, own_solved)
+    return filters
+
+
+def _fit_tails(samples: Floats, owners: Owners) -> tuple[Tail, ...]:
+    """The tails of a stranger against a training class, and against someone enrolled later.
+
+    Filters are designed to keep their own classes apart, so those classes' scores with each other
+    say nothing of either. Trial banks are designed without some classes, who play those parts.
+    """
+    classes = np.unique(owners)
+    held = ceil(HELD_OUT * len(classes))
+    pairs = comb(len(classes), 2)
+    rounds = ceil(np.clip(pairs / 2, FEWEST_SCORES, TAIL_PAIRS) / comb(held, 2))
+    random = np.random.default_rng(0)
+    against_trained, against_later = [], []
+    for _ in range(rounds):
+        out = np.isin(owners, random.choice(classes, held, replace=False))
+        centred = samples - samples[~out].mean(axis=0)
+        features = centred @ design_filters(centred[~out], owners[~out])
+        scores = stretch(cosines(features[out], features))
+        against_trained.append(scores[:, ~out].ravel())
+        against_later.append(scores[:, out][owners[out, None] < owners[out]])
+    # More samples and rounds show the same people again, and so reach no further into the tail.
+    deepest = float(from_chance(SUPPORT / max(pairs, FEWEST_SCORES)))
+    return tuple(fit_tail(np.hstack(kind), deepest) for kind in (against_trained, against_later))
