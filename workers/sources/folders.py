@@ -1,0 +1,162 @@
+"""Folders of samples: one folder a person, or flat, with subfolders for modality and position."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ...biometrics.traits import POSITIONS
+from .entries import (
+    MAX_ROWS,
+    Entry,
+    Rejection,
+    SourceError,
+    printable,
+    settle_modality,
+    subject_id,
+)
+from .file_names import DEVICE_NAME, Label, label_of, names_several_people, split_flat_names
+
+MAX_DEPTH = 6  # also ends a loop of links
+JUNK = re.compile(
+    r"\..*|~\$.*|.*:Zone\.Identifier|(eh)?thumbs\.db|desktop\.ini|Icon\r|__MACOSX|@eaDir"
+    r"|\$RECYCLE\.BIN|System Volume Information|lost\+found",
+    re.I,
+)
+DOCUMENT = re.compile(r".*\.(csv|tsv|txt|md|json|xml|html?|pdf|docx?|xlsx?|od[st]|zip|log)", re.I)
+CONTAINER = re.compile(r"(image|img|picture|pic|scan|sample|file|print|original)s?|data", re.I)
+USE_A_MANIFEST = "arrange the files as SUBJECT/FILE, or list them in a manifest"
+
+
+@dataclass(frozen=True)
+class _Place:
+    """A folder, and what the names on the way down to it have said."""
+
+    path: Path
+    depth: int = 0
+    subject: str | None = None
+    label: Label = field(default_factory=Label)
+
+
+def list_folder(root: Path, modality: str | None, dpi: int | None) -> Iterator[Entry | Rejection]:
+    return _Walk(modality, dpi).visit(_Place(root))
+
+
+class _Walk:
+    def __init__(self, modality: str | None, dpi: int | None) -> None:
+        self._modality, self._dpi = modality, dpi
+        self._names_left = MAX_ROWS
+        self._device_names: dict[str, Path] = {}
+
+    def visit(self, place: _Place) -> Iterator[Entry | Rejection]:
+        files, folders = self._scan(place.path)
+        if place.depth and not files and not folders:
+            yield _reject(place.path, place.subject, "the folder is empty; add the samples")
+        for file in files:
+            if DOCUMENT.fullmatch(file.name):
+                reason = "a document, not a sample; if it is a manifest, give it as the source"
+                yield _reject(file, place.subject, reason)
+        samples = [file for file in files if not DOCUMENT.fullmatch(file.name)]
+        if place.subject:
+            yield from self._of_one_subject(samples, place)
+        elif any(self._names_subject(folder.name) for folder in folders):
+            reason = f"the file lies beside the subjects' folders, in none; {USE_A_MANIFEST}"
+            yield from (_reject(file, None, reason) for file in samples)
+        else:
+            yield from self._flat(samples, place)
+        for folder in folders:
+            yield from self._descend(folder, place)
+
+    def _scan(self, folder: Path) -> tuple[list[Path], list[Path]]:
+        """The files and the subfolders, each in the order of their names."""
+        files: list[str] = []
+        folders: list[str] = []
+        with os.scandir(folder) as items:
+            for item in items:
+                if not JUNK.fullmatch(item.name):
+                    (folders if item.is_dir() else files).append(item.name)
+                if len(files) > self._names_left:
+                    raise SourceError(
+                        f"the folder is over the limit of {MAX_ROWS:,} files; split it"
+                    )
+        self._names_left -= len(files)
+        return [folder / n for n in sorted(files)], [folder / n for n in sorted(folders)]
+
+    def _names_subject(self, name: str) -> bool:
+        return not (label_of(name, self._modality) or CONTAINER.fullmatch(name))
+
+    def _descend(self, folder: Path, parent: _Place) -> Iterator[Entry | Rejection]:
+        try:
+            place = self._enter(folder, parent)
+        except SourceError as error:
+            yield _reject(folder, parent.subject, str(error))
+            return
+        try:
+            yield from self.visit(place)
+        except OSError as error:
+            yield _reject(folder, place.subject, f"the folder cannot be read: {error.strerror}")
+
+    def _enter(self, folder: Path, parent: _Place) -> _Place:
+        place = replace(parent, path=folder, depth=parent.depth + 1)
+        if place.depth > MAX_DEPTH:
+            raise SourceError(f"the folder is over {MAX_DEPTH} levels deep; {USE_A_MANIFEST}")
+        if not self._names_subject(folder.name):
+            return replace(
+                place, label=_refined(place.label, label_of(folder.name, self._modality))
+            )
+        if place.subject:
+            raise SourceError(
+                f"either {place.subject!r} or {folder.name!r} could be the person; {USE_A_MANIFEST}"
+            )
+        return replace(place, subject=subject_id(folder.name))
+
+    def _of_one_subject(self, files: list[Path], place: _Place) -> Iterator[Entry | Rejection]:
+        if names_several_people([file.stem for file in files]):
+            reason = (
+                "its files are named as several people's; give this folder itself as the source"
+            )
+            yield _reject(place.path, None, f"{reason}, or list them in a manifest")
+            return
+        for file in files:
+            label = label_of(file.stem.rstrip("0123456789 _-()"), self._modality)
+            yield self._entry(file, place.subject or "", place.label, label)
+
+    def _flat(self, files: list[Path], place: _Place) -> Iterator[Entry | Rejection]:
+        names = split_flat_names([file.stem for file in files], printable(place.path))
+        for file in files:
+            subject, label = names[file.stem]
+            if label_of(subject, self._modality):
+                yield _reject(file, None, f"its name does not say whose it is; {USE_A_MANIFEST}")
+            elif (
+                DEVICE_NAME.fullmatch(subject)
+                and (first := self._device_names.setdefault(subject, file)) != file
+            ):
+                reason = f"a device gave it and {printable(first)} one name, perhaps for two people"
+                yield _reject(file, None, f"{reason}; {USE_A_MANIFEST}")
+            else:
+                yield self._entry(file, subject, place.label, label)
+
+    def _entry(self, file: Path, name: str, folders: Label, own: Label | None) -> Entry | Rejection:
+        label, subject = _refined(folders, own), None
+        # `photo.jpg` may well show a palm: a file's name counts only where nothing else does.
+        vague = own and own.modality == "face" and (folders.modality or self._modality)
+        try:
+            subject = subject_id(name)
+            stated = folders.modality if vague else label.modality
+            modality = settle_modality(stated, self._modality, file.name)
+        except SourceError as error:
+            return _reject(file, subject, str(error))
+        known = label.position in POSITIONS.get(modality or "", (label.position,))
+        position = label.position if known and modality != "face" else None
+        return Entry(subject, file, modality, position, self._dpi)
+
+
+def _refined(outer: Label, inner: Label | None) -> Label:
+    if inner is None:
+        return outer
+    return Label(inner.modality or outer.modality, inner.position or outer.position)
+
+
+def _reject(path: Path, subject: str | None, reason: str) -> Rejection:
+    return Rejection(printable(path), subject, reason)
