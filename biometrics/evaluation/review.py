@@ -3,8 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ..arrays import Pixels
 from ..errors import BadSampleError
 from ..formats.images import decode_image, encode_image
+from ..formats.minutiae import Minutiae
+from ..formats.minutiae_records import read_record
+from ..formats.signatures import is_record
 from .pages import data_url, render
 
 THUMBNAIL_SIDE = 400  # a print's ridges stay visible
@@ -61,7 +68,26 @@ def _aligned(case: Case) -> dict[str, list[list[Picture]]]:
 def _thumbnail(data: bytes) -> str | None:
     """Encoding afresh drops the file's metadata, such as where a photo was taken."""
     try:
-        pixels = decode_image(data, "RGB", THUMBNAIL_SIDE).pixels
+        if is_record(data):
+            pixels = _draw(read_record(data))
+        else:
+            pixels = decode_image(data, "RGB", THUMBNAIL_SIDE).pixels
     except BadSampleError:
         return None
     return data_url("image/jpeg", encode_image(pixels, "JPEG", quality=85))
+
+
+def _draw(minutiae: Minutiae) -> Pixels:
+    """Each minutia as a ring, with a stroke in its direction."""
+    image = Image.new("RGB", (THUMBNAIL_SIDE, THUMBNAIL_SIDE), "whitesmoke")
+    pen = ImageDraw.Draw(image)
+    pen.text((8, 6), f"A minutiae record, not an image: {len(minutiae)} points", "black")
+    if len(minutiae):
+        # Placed by their own extent, since some vendors' records state a wrong image size.
+        points = np.column_stack([minutiae.x, minutiae.y])
+        points -= (points.min(axis=0) + points.max(axis=0)) / 2
+        points = THUMBNAIL_SIDE * (0.5 + 0.4 * points / max(points.max(), THUMBNAIL_SIDE / 2))
+        for (x, y), angle in zip(points.tolist(), minutiae.angle.tolist(), strict=True):
+            pen.circle((x, y), 3, outline="navy")
+            pen.line((x, y, x + 12 * np.cos(angle), y - 12 * np.sin(angle)), "navy")
+    return np.asarray(image)

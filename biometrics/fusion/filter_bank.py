@@ -22,13 +22,14 @@ MAX_COSINE = 1 - 1e-6  # as near to 1 as single precision can tell
 
 @dataclass(frozen=True, eq=False)
 class Subspace:
-    """One modality's principal components, scaled so that all modalities weigh the same."""
+    """One modality's principal components."""
 
     mean: Floats  # (length,)
     axes: Floats  # (length, dimensions)
 
     def project(self, vectors: Floats) -> Floats:
-        return (vectors - self.mean) @ self.axes
+        """To unit length, so that each modality weighs the same in every sample."""
+        return unit_rows((vectors - self.mean) @ self.axes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,8 +164,11 @@ def turns(labels: np.ndarray) -> Rows:
 
 def cosines(first: Floats, second: Floats) -> Floats:
     """The paper's equation 6 without its sign, for every pair of rows."""
-    lengths = [np.sqrt(np.einsum("ij,ij->i", rows, rows)) + 1e-15 for rows in (first, second)]
-    return first @ second.T / np.outer(*lengths)
+    return unit_rows(first) @ unit_rows(second).T
+
+
+def unit_rows(rows: Floats) -> Floats:
+    return rows / (np.sqrt(np.einsum("ij,ij->i", rows, rows)) + 1e-15)[:, None]
 
 
 def stretch(cosine: Floats) -> Floats:

@@ -17,6 +17,7 @@ from .filter_bank import (
     join_samples,
     stretch,
     turns,
+    unit_rows,
 )
 from .scores import from_chance
 from .tail import FEWEST_SCORES, SUPPORT, Tail, fit_tail
@@ -25,7 +26,7 @@ MIN_CLASSES = 10
 MAX_CLASSES = 1000
 MAX_SAMPLES = 5  # of one class in one modality
 MAX_DIMENSIONS = 300  # of one modality; the paper's largest is 299
-RIDGE = 0.3  # times R's mean eigenvalue. R is singular with fewer samples than dimensions.
+RIDGE = 1e-3  # of the total variance. R is singular with fewer samples than dimensions.
 HELD_OUT = 0.25  # the share of classes that play strangers while the tails are fitted
 TAIL_PAIRS = 60_000  # pairs of strangers that are enough for a tail
 
@@ -81,8 +82,7 @@ def fit_subspace(samples: Floats) -> Subspace:
         raise TooLittleDataError("the filter bank needs samples that differ, and these do not")
     dimensions = min(len(samples) - 1, samples.shape[1], MAX_DIMENSIONS)
     pca = PCA(dimensions, random_state=0).fit(samples)
-    axes = pca.components_.T / np.sqrt(pca.explained_variance_.sum())
-    return Subspace(pca.mean_.astype(np.float32), np.ascontiguousarray(axes, np.float32))
+    return Subspace(pca.mean_.astype(np.float32), pca.components_.T.astype(np.float32))
 
 
 def design_filters(samples: Floats, owners: Owners) -> Floats:
@@ -90,23 +90,23 @@ def design_filters(samples: Floats, owners: Owners) -> Floats:
 
     By Parseval's theorem the Fourier transforms cancel, so the arithmetic is real. A class's R is
     the scatter S of all samples less its own rows Z, so by Woodbury's identity one inverse serves
-    all: (S - Z'Z)^-1 Z' = S^-1 Z' (I - Z S^-1 Z')^-1.
+    all: (S - Z'Z)^-1 Z' = S^-1 Z' (I - Z S^-1 Z')^-1. The criterion leaves a filter's scale free,
+    and unit length keeps any one class from dominating the cosine.
     """
     rows = samples[np.argsort(owners, kind="stable")].astype(np.float64)
     sizes = np.unique(owners, return_counts=True)[1]
     scatter = rows.T @ rows
-    scatter[np.diag_indices_from(scatter)] += RIDGE * np.trace(scatter) / len(scatter)
+    scatter[np.diag_indices_from(scatter)] += RIDGE * np.trace(scatter)
     solved = rows @ np.linalg.inv(scatter)
-    filters = np.empty((rows.shape[1], len(sizes)), np.float32)
+    filters = np.empty((len(sizes), rows.shape[1]), np.float32)
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes):
         classes = np.flatnonzero(sizes == size)
         members = starts[classes, None] + np.arange(size)
         own, own_solved = rows[members], solved[members]  # (classes, size, dimensions)
-        averaging = np.full(size, (len(rows) - size) / size)
-        weights = np.linalg.solve(np.eye(size) - own @ own_solved.mT, averaging)
-        filters[:, classes] = np.einsum("cs,csd->dc", weights, own_solved)
-    return filters
+        weights = np.linalg.solve(np.eye(size) - own @ own_solved.mT, np.ones(size))
+        filters[classes] = np.einsum("cs,csd->cd", weights, own_solved)
+    return unit_rows(filters).T
 
 
 def _fit_tails(samples: Floats, owners: Owners) -> tuple[Tail, ...]:

@@ -35,17 +35,18 @@ def probe(subjects, modalities=("face", "palm")):
 
 
 def literal_features(samples, owners, probes):
-    """Equations 2 to 5 as printed, with a ridge. Both lists hold an array for each modality."""
+    """Equations 2 to 5 as printed, with a ridge and unit filters. Lists are by modality."""
     spectra, probe_spectra = (
         np.hstack([np.fft.fft(part, norm="ortho") for part in parts]) for parts in (samples, probes)
     )
-    ridge = training.RIDGE * np.sum(np.abs(spectra) ** 2) / spectra.shape[1]
+    ridge = training.RIDGE * np.sum(np.abs(spectra) ** 2)
     outputs = []
     for label in np.unique(owners):
         extra = spectra[owners != label]
         energy = sum(np.outer(x, x.conj()) for x in extra) + ridge * np.eye(spectra.shape[1])
         mean = spectra[owners == label].mean(axis=0)
-        outputs.append(probe_spectra.conj() @ np.linalg.solve(energy / len(extra), mean))
+        filters = np.linalg.solve(energy / len(extra), mean)
+        outputs.append(probe_spectra.conj() @ filters / np.linalg.norm(filters))
     return np.transpose(outputs)
 
 

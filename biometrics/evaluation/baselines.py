@@ -1,0 +1,119 @@
+"""The subspace methods that Yan and Zhang's paper compares the correlation filter bank with.
+
+Each takes the principal components of training samples (samples, dimensions) and their classes,
+and returns a projection (dimensions, features) whose most useful columns come first.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from ..arrays import Floats, Owners, Rows
+from ..fusion.filter_bank import FilterBank, Labelled, Modalities, cosines, having, join_samples
+from ..fusion.filter_bank_training import fit_subspace
+
+FILTER_BANK = "filter bank"
+OTF = "CFA (OTF)"
+TRADE_OFF = 0.5  # the OTF's weight on a sharp peak, against tolerance of noise
+SHRINKAGE = 0.5
+DIMENSION_STEP = 5
+
+
+def pca(samples: Floats, owners: Owners) -> Floats:
+    return np.eye(samples.shape[1], dtype=np.float32)
+
+
+def lda(samples: Floats, owners: Owners) -> Floats:
+    """Fisherfaces: LDA on as many components as leave the within-class scatter regular."""
+    leading = _regular_components(samples, owners)
+    return leading @ LinearDiscriminantAnalysis().fit(samples @ leading, owners).scalings_
+
+
+def shrunk_lda(samples: Floats, owners: Owners) -> Floats:
+    """Not in the paper: LDA on all components, with a ridge as the filter bank has."""
+    model = LinearDiscriminantAnalysis(solver="eigen", shrinkage=SHRINKAGE).fit(samples, owners)
+    return model.scalings_[:, : len(model.classes_) - 1]
+
+
+def lpp(samples: Floats, owners: Owners) -> Floats:
+    """Laplacianfaces, whose graph joins the samples of a class with heat-kernel weights."""
+    leading = _regular_components(samples, owners)
+    points = (samples @ leading).astype(np.float64)
+    squares = (points**2).sum(axis=1)
+    distances = squares[:, None] + squares - 2 * points @ points.T
+    weights = np.exp(-distances / distances.mean()) * (owners[:, None] == owners)
+    spread = points.T * weights.sum(axis=1) @ points
+    return leading @ eigh(spread - points.T @ weights @ points, spread)[1]
+
+
+def otf(samples: Floats, owners: Owners) -> Floats:
+    """One optimal trade-off filter a class: h = T^-1 X (X^+ T^-1 X)^-1 u.
+
+    T mixes the mean power spectrum with white noise. u is 1 for the class and 0 for the others.
+    """
+    spectra = np.fft.fft(samples.astype(np.float64), norm="ortho")
+    power = np.mean(np.abs(spectra) ** 2, axis=0)
+    root = np.sqrt(TRADE_OFF * power / power.mean() + np.sqrt(1 - TRADE_OFF**2))
+    peaks = owners[:, None] == np.unique(owners)
+    # Least squares, since there are more constraints than dimensions.
+    filters = np.linalg.lstsq(spectra.conj() / root, peaks, rcond=1e-5)[0] / root[:, None]
+    return np.fft.ifft(filters, axis=0, norm="ortho").real
+
+
+BASELINES: dict[str, Callable[[Floats, Owners], Floats]] = {
+    "PCA": pca,
+    "LDA": lda,
+    "LPP": lpp,
+    OTF: otf,
+    "LDA with shrinkage": shrunk_lda,
+}
+
+
+@dataclass(frozen=True)
+class Recognition:
+    trials: int
+    correct: dict[int, int]  # at rank 1, for each number of features that was tried
+
+
+def compare_methods(
+    bank: FilterBank,
+    modalities: Modalities,
+    training: Mapping[str, Labelled],
+    probes: Mapping[str, Labelled],
+) -> dict[str, Recognition]:
+    """Name each probe after its nearest training sample, by each baseline and by `bank`.
+
+    The baselines join the modalities end to end. They need classes with two samples.
+    """
+    classes = having(training, modalities)
+    known, owners = _joint_components(bank, training, modalities, classes)
+    tested = np.intersect1d(classes, having(probes, modalities))
+    asked, truth = _joint_components(bank, probes, modalities, tested)
+
+    def recognise(projection: Floats, cut: bool) -> Recognition:
+        enrolled, searched, width = known @ projection, asked @ projection, projection.shape[1]
+        sizes = [*range(DIMENSION_STEP, width, DIMENSION_STEP), width] if cut else [width]
+        nearest = {n: cosines(searched[:, :n], enrolled[:, :n]).argmax(axis=1) for n in sizes}
+        return Recognition(len(truth), {n: int(sum(owners[nearest[n]] == truth)) for n in sizes})
+
+    axes = fit_subspace(known).axes
+    centred = (known - known.mean(axis=0)) @ axes
+    results = {
+        name: recognise((axes @ method(centred, owners)).astype(np.float32), cut=name != OTF)
+        for name, method in BASELINES.items()
+    }
+    return results | {FILTER_BANK: recognise(bank.filters[modalities], cut=False)}
+
+
+def _joint_components(
+    bank: FilterBank, vectors: Mapping[str, Labelled], modalities: Modalities, subjects: Rows
+) -> Labelled:
+    projected = {m: (bank.project(m, vectors[m][0]), vectors[m][1]) for m in modalities}
+    return join_samples(projected, modalities, subjects)
+
+
+def _regular_components(samples: Floats, owners: Owners) -> Floats:
+    return pca(samples, owners)[:, : len(samples) - len(np.unique(owners))]
