@@ -1,0 +1,50 @@
+"""The fingerprint matcher."""
+
+import numpy as np
+
+from ...arrays import Floats, Rows, Template, Templates
+from ...formats.minutiae_records import write_iso
+from ...samples import Extraction, Sample
+from ..base import Matcher
+from .comparison import compare_scores
+from .extraction import EXTRACTOR_VERSION, extract_print
+from .screen import screen_scores, smooth_scores
+from .settings import Settings
+from .template import TEMPLATE_BYTES, as_words, pack, unpack
+
+TEMPLATE_VERSION = "1"
+SETTINGS = Settings()
+
+
+class MinutiaeMatcher(Matcher):
+    name = "minutiae"
+    version = f"{TEMPLATE_VERSION}.{EXTRACTOR_VERSION}"
+    modality = "finger"
+    template_bytes = TEMPLATE_BYTES
+    grain = 64  # about 1 ms of full comparisons, and 30 µs of the screen
+
+    def extract(self, sample: Sample) -> Extraction:
+        found = extract_print(sample)
+        return Extraction(pack(found.minutiae).tobytes(), found.crop, found.quality)
+
+    def compare(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
+        return compare_scores(*_checked(probe, templates, rows), SETTINGS)
+
+    def screen(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
+        return screen_scores(*_checked(probe, templates, rows))
+
+    def smooth(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
+        return smooth_scores(*_checked(probe, templates, rows))
+
+    def export(self, template: Template) -> tuple[str, bytes]:
+        return ".iso", write_iso(unpack(template))
+
+
+def _checked(
+    probe: Template, templates: Templates, rows: Rows
+) -> tuple[np.ndarray, np.ndarray, Rows]:
+    """The kernels' arguments, each of one type. The kernels check no bounds."""
+    rows = np.array(rows, np.int64)
+    if len(rows) and rows.view(np.uint64).max() >= len(templates):
+        raise IndexError(f"a row lies outside the {len(templates)} templates")
+    return as_words(probe), as_words(templates), rows
