@@ -40,6 +40,8 @@ def decode_image(data: bytes, mode: Literal["L", "RGB"], longest: int | None = N
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise BadSampleError(TOO_LARGE) from None
+    except MemoryError:
+        raise BadSampleError("the image does not fit in memory; save a smaller copy") from None
     except UnidentifiedImageError:
         raise BadSampleError(f"not an image, or a damaged one; use {FORMAT_NAMES}") from None
     except Exception as error:  # decoders raise a dozen unrelated types on damaged files

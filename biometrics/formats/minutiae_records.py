@@ -92,7 +92,9 @@ class _Cursor:
         return struct.unpack(">" + layout, self.take(struct.calcsize(">" + layout)))
 
     def skip_list(self, count_layout: str, item_bytes: int) -> None:
-        self.take(self.fields(count_layout)[0] * item_bytes)
+        """Unchecked until the next read: last extensions, NIST's too, overstate their length."""
+        (count,) = self.fields(count_layout)
+        self._offset += count * item_bytes
 
 
 def _views_of_2004_and_2005(data: bytes) -> Iterator[View]:
@@ -126,7 +128,7 @@ def _is_iso_2011(data: bytes) -> bool:
     end = 15
     for _ in range(min(views, MAX_VIEWS)):
         end += int.from_bytes(data[end : end + 4])
-    return views <= MAX_VIEWS and end == length
+    return views <= MAX_VIEWS and end == length <= len(data)
 
 
 def _views_of_iso_2011(data: bytes) -> Iterator[View]:

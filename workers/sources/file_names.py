@@ -64,10 +64,10 @@ def names_several_people(stems: list[str]) -> bool:
 def _ids_before_sample_numbers(stems: list[str]) -> dict[str, str]:
     """`101` for `101_1`, and `012_3` for `012_3_1`, unless the numbers look like something else."""
     matches = [match for stem in stems if (match := ID_AND_SAMPLE.fullmatch(stem))]
-    ids = {match.string: match["id"] for match in matches}
-    if all(DATE.fullmatch(match["first"]) for match in matches):
-        return {}
-    return ids if max(Counter(ids.values()).values()) <= MAX_SAMPLES_PER_ID else {}
+    # 2024 is an id only among other ids of its length, such as 1234.
+    lengths = {len(match["first"]) for match in matches if not DATE.fullmatch(match["first"])}
+    ids = {match.string: match["id"] for match in matches if len(match["first"]) in lengths}
+    return ids if max(Counter(ids.values()).values(), default=0) <= MAX_SAMPLES_PER_ID else {}
 
 
 def _refuse_other_numbering(stems: list[str], folder: str) -> None:

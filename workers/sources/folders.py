@@ -25,7 +25,11 @@ JUNK = re.compile(
     re.I,
 )
 DOCUMENT = re.compile(r".*\.(csv|tsv|txt|md|json|xml|html?|pdf|docx?|xlsx?|od[st]|zip|log)", re.I)
-CONTAINER = re.compile(r"(image|img|picture|pic|scan|sample|file|print|original)s?|data", re.I)
+CONTAINER = re.compile(  # folders that hold anybody's files
+    r"images|img|pictures|pics|scans|samples|files|prints|originals|data"
+    r"|thumbs?|index|middle|ring|little|front|frontal|profile",
+    re.I,
+)
 USE_A_MANIFEST = "arrange the files as SUBJECT/FILE, or list them in a manifest"
 
 
@@ -37,6 +41,7 @@ class _Place:
     depth: int = 0
     subject: str | None = None
     label: Label = field(default_factory=Label)
+    among_subjects: bool = False  # beside `Smith`, a folder `Palm` may be a person's too
 
 
 def list_folder(root: Path, modality: str | None, dpi: int | None) -> Iterator[Entry | Rejection]:
@@ -58,13 +63,18 @@ class _Walk:
                 reason = "a document, not a sample; if it is a manifest, give it as the source"
                 yield _reject(file, place.subject, reason)
         samples = [file for file in files if not DOCUMENT.fullmatch(file.name)]
+        people = {folder for folder in folders if self._names_subject(folder.name)}
         if place.subject:
             yield from self._of_one_subject(samples, place)
-        elif any(self._names_subject(folder.name) for folder in folders):
-            reason = f"the file lies beside the subjects' folders, in none; {USE_A_MANIFEST}"
+        elif place.among_subjects or len(people) >= len(samples):
+            reason = f"the file is in no folder that is clearly one person's; {USE_A_MANIFEST}"
             yield from (_reject(file, None, reason) for file in samples)
+            place = replace(place, among_subjects=place.among_subjects or bool(people))
         else:
             yield from self._flat(samples, place)
+            reason = f"the folder lies among several people's files; {USE_A_MANIFEST}"
+            yield from (_reject(folder, None, reason) for folder in sorted(people))
+            folders = [folder for folder in folders if folder not in people]
         for folder in folders:
             yield from self._descend(folder, place)
 
