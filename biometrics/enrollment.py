@@ -1,0 +1,68 @@
+"""The two checks of new samples: are they this subject's, and is this person already enrolled?"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from .answers import Ranked, SearchOptions
+from .fusion.decision import clearly_different, match_threshold
+from .gallery import Gallery, ProbeSample
+from .probes import alike_groups, group_traits
+from .search import search
+from .stages import weigh
+from .traits import ONE_PER_PERSON
+
+
+def find_misfits(gallery: Gallery, subject: int, samples: Sequence[ProbeSample]) -> set[int]:
+    """The places of the samples that clearly are not this subject's, as under a mistyped id.
+
+    `gallery` holds the subject's earlier samples, if any. Fingers or palms that come together with
+    no position may be different ones, so they are not checked against each other.
+    """
+    fits = [_fits(gallery, subject, sample) for sample in samples]
+    if False in fits and True not in fits:
+        return set(range(len(samples)))  # all of them are one other person's
+    by_trait = defaultdict(list)
+    for place, sample in enumerate(samples):
+        if sample.position or sample.modality in ONE_PER_PERSON:
+            by_trait[sample.modality, sample.position].append(place)
+    earlier = {(sample.modality, sample.position) for sample in gallery.samples_of(subject)}
+    misfits: set[int] = set()
+    for trait, places in by_trait.items():
+        templates = np.stack([samples[place].template for place in places])
+        groups = [
+            [places[n] for n in g] for g in alike_groups(gallery.shelves[trait[0]], templates)
+        ]
+        fitting = [group for group in groups if any(fits[place] for place in group)]
+        if not fitting and trait not in earlier:
+            fitting = groups[:1]
+        misfits.update(place for group in groups if group not in fitting for place in group)
+    return misfits
+
+
+def _fits(gallery: Gallery, subject: int, sample: ProbeSample) -> bool | None:
+    """None if the subject has nothing to compare the sample with."""
+    evidence = weigh(group_traits(gallery, [sample]), np.array([subject])).fused
+    calibration = gallery.shelves[sample.modality].calibration
+    if not (len(evidence) and calibration.trusted):
+        return None
+    return not clearly_different(calibration, float(evidence[0]))
+
+
+def find_matches(gallery: Gallery, samples: Sequence[ProbeSample], size: int) -> list[Ranked]:
+    """The subjects who pass the threshold of a default search among `size` subjects."""
+    shelves = gallery.shelves
+    usable = [
+        s for s in samples if s.modality in shelves and shelves[s.modality].calibration.trusted
+    ]
+    if not (usable and len(gallery)):
+        return []
+    options = SearchOptions()
+    threshold = match_threshold(options.fpir, size)
+    # One trait is enough: someone who enrolls twice may bring another person's photo.
+    return [
+        found
+        for found in search(gallery, usable, options).ranking
+        if max(found.score, *found.traits.values()) >= threshold
+    ]
