@@ -1,6 +1,7 @@
 """Modalities and positions, from the spellings that people use. Light to import."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from .errors import BadSampleError
@@ -86,7 +87,7 @@ def spelled_position(modality: str, text: str) -> str | None:
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.lower())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).lower())
 
 
 def _word(text: str, what: str, example: str) -> str:

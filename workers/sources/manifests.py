@@ -2,7 +2,9 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -35,7 +37,7 @@ COLUMNS = {  # each column's headings, the surest first
 }
 # Rounded numbers and error values: each could stand for several people.
 MANGLED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d+|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#+)")
-WHOLE_NUMBER = re.compile(r"([1-9][,.'\s]?\d{3}|[1-9]\d{0,2})(?:[.,]00?)?(?: ?[dp]pi)?", re.I)
+THOUSANDS_MARK = re.compile(r"(?<=^\d)[,.' ](?=\d{3}(?![\de]))")
 SAVE_AS_CSV = "save it as CSV UTF-8"
 
 
@@ -162,9 +164,11 @@ def _subject(cell: str) -> str:
 
 
 def _whole_number(text: dict[str, str], column: str) -> int | None:
-    cell = text.get(column, "")
-    if cell.lower() in BLANKS:
+    cell = unicodedata.normalize("NFKC", text.get(column, "")).lower()
+    if cell in BLANKS:
         return None
-    if not (number := WHOLE_NUMBER.fullmatch(cell)):
-        raise SourceError(f"{column} is {cell!r}; give a whole number from 1 to 9999, or nothing")
-    return int(re.sub(r"\D", "", number[1]))
+    with suppress(ValueError):
+        number = float(THOUSANDS_MARK.sub("", cell).replace(",", ".").removesuffix("dpi"))
+        if number.is_integer() and 1 <= number <= 9999:
+            return int(number)
+    raise SourceError(f"{column} is {cell!r}; give a whole number from 1 to 9999, or nothing")
