@@ -13,7 +13,12 @@ from idsieve.biometrics.evaluation.baselines import (
 )
 from idsieve.biometrics.evaluation.decisions import check_promises
 from idsieve.biometrics.fusion.filter_bank import Labelled, Modalities, turns
-from idsieve.biometrics.fusion.filter_bank_training import RIDGE, design_filters, train_filter_bank
+from idsieve.biometrics.fusion.filter_bank_training import (
+    RIDGE,
+    design_bank,
+    design_filters,
+    train_filter_bank,
+)
 
 from . import datasets
 from .results import Result, median_seconds
@@ -125,7 +130,7 @@ def _split_once(
         first, rest = rows[turn < images], rows[(turn >= images) & (turn < samples)]
         training[modality] = vectors[first], owners[first]
         probes[modality] = vectors[rest], owners[rest]
-    bank, _ = train_filter_bank(training)
+    bank = design_bank(training, TABLES)
     return {table: compare_methods(bank, table, training, probes) for table in TABLES}
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
+from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from ..arrays import Floats, Owners, Rows
 from ..fusion.filter_bank import FilterBank, Labelled, Modalities, cosines, having, join_samples
-from ..fusion.filter_bank_training import fit_subspace
 
 FILTER_BANK = "filter bank"
 OTF = "CFA (OTF)"
@@ -86,33 +86,32 @@ def compare_methods(
 ) -> dict[str, Recognition]:
     """Name each probe after its nearest training sample, by each baseline and by `bank`.
 
-    The baselines join the modalities end to end. They need classes with two samples.
+    The baselines join the modalities end to end, at equal variance. They need classes with two samples.
     """
     classes = having(training, modalities)
-    known, owners = _joint_components(bank, training, modalities, classes)
     tested = np.intersect1d(classes, having(probes, modalities))
-    asked, truth = _joint_components(bank, probes, modalities, tested)
+    spreads = {name: np.sqrt(training[name][0].var(axis=0).sum()) for name in modalities}
 
-    def recognise(projection: Floats, cut: bool) -> Recognition:
-        enrolled, searched, width = known @ projection, asked @ projection, projection.shape[1]
+    def joined(vectors: Mapping[str, Labelled], subjects: Rows) -> Labelled:
+        scaled = {name: (vectors[name][0] / spreads[name], vectors[name][1]) for name in modalities}
+        return join_samples(scaled, modalities, subjects)
+
+    def recognise(enrolled: Floats, searched: Floats, cut: bool) -> Recognition:
+        width = enrolled.shape[1]
         sizes = [*range(DIMENSION_STEP, width, DIMENSION_STEP), width] if cut else [width]
         nearest = {n: cosines(searched[:, :n], enrolled[:, :n]).argmax(axis=1) for n in sizes}
         return Recognition(len(truth), {n: int(sum(owners[nearest[n]] == truth)) for n in sizes})
 
-    axes = fit_subspace(known).axes
-    centred = (known - known.mean(axis=0)) @ axes
-    results = {
-        name: recognise((axes @ method(centred, owners)).astype(np.float32), cut=name != OTF)
-        for name, method in BASELINES.items()
-    }
-    return results | {FILTER_BANK: recognise(bank.filters[modalities], cut=False)}
-
-
-def _joint_components(
-    bank: FilterBank, vectors: Mapping[str, Labelled], modalities: Modalities, subjects: Rows
-) -> Labelled:
-    projected = {m: (bank.project(m, vectors[m][0]), vectors[m][1]) for m in modalities}
-    return join_samples(projected, modalities, subjects)
+    (known, owners), (asked, truth) = joined(training, classes), joined(probes, tested)
+    components = PCA(min(len(known) - 1, known.shape[1]), svd_solver="full").fit(known)
+    known, asked = components.transform(known), components.transform(asked)
+    results = {}
+    for name, method in BASELINES.items():
+        projection = method(known, owners).astype(np.float32)
+        results[name] = recognise(known @ projection, asked @ projection, cut=name != OTF)
+    enrolled, _ = bank.labelled_features(training, modalities, classes)
+    searched, _ = bank.labelled_features(probes, modalities, tested)
+    return results | {FILTER_BANK: recognise(enrolled, searched, cut=False)}
 
 
 def _regular_components(samples: Floats, owners: Owners) -> Floats:

@@ -22,7 +22,7 @@ MAX_COSINE = 1 - 1e-6  # as near to 1 as single precision can tell
 
 @dataclass(frozen=True, eq=False)
 class Subspace:
-    """One modality's principal components."""
+    """One modality's principal components, partly whitened."""
 
     mean: Floats  # (length,)
     axes: Floats  # (length, dimensions)
@@ -59,6 +59,15 @@ class FilterBank:
         joint = np.hstack([self.project(name, vectors[name]) for name in modalities])
         return joint @ self.filters[modalities]
 
+    def labelled_features(
+        self, vectors: Mapping[str, Labelled], modalities: Modalities, subjects: Rows
+    ) -> Labelled:
+        """The features of subjects who have all of these modalities, with any number of samples."""
+        chosen = samples_of({name: vectors[name] for name in modalities}, subjects)
+        projected = {name: (self.project(name, v), owners) for name, (v, owners) in chosen.items()}
+        joint, owners = join_samples(projected, modalities, subjects)
+        return joint @ self.filters[modalities], owners
+
     def evidence(
         self, probe: Mapping[str, Floats], candidates: Mapping[str, Labelled]
     ) -> tuple[Rows, Floats]:
@@ -67,14 +76,13 @@ class FilterBank:
         A subject who shares none of the bank's modalities with the probe is left out.
         """
         shared = [m for m in self.modalities if len(probe.get(m, ())) and m in candidates]
-        asked = {m: (self.project(m, probe[m]), np.zeros(len(probe[m]), np.int32)) for m in shared}
-        offered = {m: (self.project(m, candidates[m][0]), candidates[m][1]) for m in shared}
+        asked = {m: (probe[m], np.zeros(len(probe[m]), np.int32)) for m in shared}
         subjects, evidence = np.empty(0, np.int64), np.empty(0, np.float32)
         for modalities in self._within(shared):
-            group = np.setdiff1d(having(offered, modalities), subjects)
+            group = np.setdiff1d(having(candidates, modalities), subjects)
             if len(group):
-                subjects = np.append(subjects, group)
-                evidence = np.append(evidence, self._nearest(modalities, asked, offered, group))
+                found = self._nearest(modalities, asked, candidates, group)
+                subjects, evidence = np.append(subjects, group), np.append(evidence, found)
         order = np.argsort(subjects)
         return subjects[order], evidence[order]
 
@@ -92,14 +100,13 @@ class FilterBank:
         self,
         modalities: Modalities,
         asked: Mapping[str, Labelled],
-        offered: Mapping[str, Labelled],
+        candidates: Mapping[str, Labelled],
         subjects: Rows,
     ) -> Floats:
-        filters = self.filters[modalities]
-        probes, _ = join_samples(asked, modalities, np.zeros(1, np.int64))
-        enrolled, owners = join_samples(offered, modalities, subjects)
+        probes, _ = self.labelled_features(asked, modalities, np.zeros(1, np.int64))
+        enrolled, owners = self.labelled_features(candidates, modalities, subjects)
         _, starts, counts = np.unique(owners, return_index=True, return_counts=True)
-        nearest = cosines(probes @ filters, enrolled @ filters).max(axis=0)
+        nearest = cosines(probes, enrolled).max(axis=0)
         scores = stretch(np.maximum.reduceat(nearest, starts))
         evidence = np.min([tail.evidence(scores) for tail in self.tails[modalities]], axis=0)
         return best_of(evidence, counts * len(probes))
@@ -135,6 +142,11 @@ def having(vectors: Mapping[str, Labelled], modalities: Modalities) -> Rows:
     owners = np.concatenate([np.unique(vectors[name][1]) for name in modalities])
     subjects, counts = np.unique(owners, return_counts=True)
     return subjects[counts == len(modalities)].astype(np.int64)
+
+
+def samples_of(vectors: Mapping[str, Labelled], subjects: Rows) -> dict[str, Labelled]:
+    rows = {name: np.isin(owners, subjects) for name, (_, owners) in vectors.items()}
+    return {name: (v[rows[name]], owners[rows[name]]) for name, (v, owners) in vectors.items()}
 
 
 def join_samples(

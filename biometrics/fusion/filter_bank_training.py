@@ -1,6 +1,7 @@
 """Fits the correlation filter bank. Equations are those of Yan and Zhang's paper."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from math import ceil, comb
 
@@ -11,10 +12,12 @@ from ..errors import TooLittleDataError
 from .filter_bank import (
     FilterBank,
     Labelled,
+    Modalities,
     Subspace,
     cosines,
     having,
     join_samples,
+    samples_of,
     stretch,
     turns,
     unit_rows,
@@ -26,7 +29,7 @@ MIN_CLASSES = 10
 MAX_CLASSES = 1000
 MAX_SAMPLES = 5  # of one class in one modality
 MAX_DIMENSIONS = 300  # of one modality; the paper's largest is 299
-RIDGE = 1e-3  # of the total variance. R is singular with fewer samples than dimensions.
+RIDGE = 0.01  # of the total variance. R is singular with fewer samples than dimensions.
 HELD_OUT = 0.25  # the share of classes that play strangers while the tails are fitted
 TAIL_PAIRS = 60_000  # pairs of strangers that are enough for a tail
 
@@ -37,21 +40,24 @@ def train_filter_bank(vectors: Mapping[str, Labelled]) -> tuple[FilterBank, Rows
     A modality, or a combination of them, that fewer than `MIN_CLASSES` subjects have is left out.
     """
     rows = choose_training_rows({name: owners for name, (_, owners) in vectors.items()})
-    subspaces, projected = {}, {}
-    for name, chosen in rows.items():
-        samples, owners = vectors[name][0][chosen], vectors[name][1][chosen]
-        subspaces[name] = fit_subspace(samples)
-        projected[name] = subspaces[name].project(samples), owners
-    filters, tails = {}, {}
-    for size in range(1, len(rows) + 1):
-        for modalities in combinations(sorted(rows), size):
-            classes = having(projected, modalities)
-            if len(classes) >= MIN_CLASSES:
-                joint = join_samples(projected, modalities, classes)
-                filters[modalities] = design_filters(*joint)
-                tails[modalities] = _fit_tails(*joint)
-    learned = np.unique(np.concatenate([owners for _, owners in projected.values()]))
-    return FilterBank(subspaces, filters, tails), learned.astype(np.int64)
+    chosen = {name: (vectors[name][0][r], vectors[name][1][r]) for name, r in rows.items()}
+    groups = [
+        modalities
+        for size in range(1, len(chosen) + 1)
+        for modalities in combinations(chosen, size)
+        if len(having(chosen, modalities)) >= MIN_CLASSES
+    ]
+    tails = {group: _fit_tails({name: chosen[name] for name in group}) for group in groups}
+    learned = np.unique(np.concatenate([owners for _, owners in chosen.values()]))
+    return replace(design_bank(chosen, groups), tails=tails), learned.astype(np.int64)
+
+
+def design_bank(vectors: Mapping[str, Labelled], groups: Sequence[Modalities]) -> FilterBank:
+    """Filters for each group of modalities. Without tails, the bank gives features only."""
+    subspaces = {name: fit_subspace(samples) for name, (samples, _) in vectors.items()}
+    projected = {name: (subspaces[name].project(v), o) for name, (v, o) in vectors.items()}
+    filters = {g: design_filters(*join_samples(projected, g, having(projected, g))) for g in groups}
+    return FilterBank(subspaces, filters, {})
 
 
 def choose_training_rows(owners: Mapping[str, Owners]) -> dict[str, Rows]:
@@ -82,7 +88,9 @@ def fit_subspace(samples: Floats) -> Subspace:
         raise TooLittleDataError("the filter bank needs samples that differ, and these do not")
     dimensions = min(len(samples) - 1, samples.shape[1], MAX_DIMENSIONS)
     pca = PCA(dimensions, random_state=0).fit(samples)
-    return Subspace(pca.mean_.astype(np.float32), pca.components_.T.astype(np.float32))
+    # Adding the mean variance keeps the weakest components, which are noise, from being amplified.
+    axes = pca.components_.T / np.sqrt(pca.explained_variance_ + pca.explained_variance_.mean())
+    return Subspace(pca.mean_.astype(np.float32), axes.astype(np.float32))
 
 
 def design_filters(samples: Floats, owners: Owners) -> Floats:
@@ -109,22 +117,24 @@ def design_filters(samples: Floats, owners: Owners) -> Floats:
     return unit_rows(filters).T
 
 
-def _fit_tails(samples: Floats, owners: Owners) -> tuple[Tail, ...]:
+def _fit_tails(vectors: Mapping[str, Labelled]) -> tuple[Tail, ...]:
     """The tails of a stranger against a training class, and against someone enrolled later.
 
     Filters are designed to keep their own classes apart, so those classes' scores with each other
     say nothing of either. Trial banks are designed without some classes, who play those parts.
     """
-    classes = np.unique(owners)
+    modalities = tuple(vectors)
+    classes = having(vectors, modalities)
     held = ceil(HELD_OUT * len(classes))
     pairs = comb(len(classes), 2)
     rounds = ceil(np.clip(pairs / 2, FEWEST_SCORES, TAIL_PAIRS) / comb(held, 2))
     random = np.random.default_rng(0)
     against_trained, against_later = [], []
     for _ in range(rounds):
-        out = np.isin(owners, random.choice(classes, held, replace=False))
-        centred = samples - samples[~out].mean(axis=0)
-        features = centred @ design_filters(centred[~out], owners[~out])
+        strangers = random.choice(classes, held, replace=False)
+        trial = design_bank(samples_of(vectors, np.setdiff1d(classes, strangers)), [modalities])
+        features, owners = trial.labelled_features(vectors, modalities, classes)
+        out = np.isin(owners, strangers)
         scores = stretch(cosines(features[out], features))
         against_trained.append(scores[:, ~out].ravel())
         against_later.append(scores[:, out][owners[out, None] < owners[out]])

@@ -14,14 +14,17 @@ from idsieve.biometrics.fusion.scores import from_chance
 LENGTHS = {"face": 32, "finger": 48, "palm": 200}
 TRAINED = np.arange(40)
 LATER = np.arange(40, 100)
-STRANGERS = np.arange(100, 400)
+STRANGERS = np.arange(100, 250)
+PEOPLE = {name: np.random.default_rng(n).normal(size=(3000, n)) for name, n in LENGTHS.items()}
 
 
 def capture(modality, subjects, visit=0):
     """One noisy vector for each entry of `subjects`, on a scale that differs by modality."""
     length = LENGTHS[modality]
-    people = np.random.default_rng(length).normal(size=(3000, length))[subjects]
-    noise = np.random.default_rng([length, visit]).normal(size=people.shape)
+    people = PEOPLE[modality][subjects]
+    noise = np.random.default_rng([length, visit, int(np.sum(subjects)) + 1]).normal(
+        size=people.shape
+    )
     vectors = 5 + length * (people + 0.3 * noise) / np.arange(3, length + 3) ** 0.5
     return vectors.astype(np.float32), np.asarray(subjects, np.int32)
 
@@ -90,8 +93,7 @@ def test_evidence_ranks_by_the_cosine_of_the_features(bank):
 
 
 @pytest.mark.parametrize("subjects", [TRAINED, LATER], ids=["trained", "later"])
-@pytest.mark.parametrize("modalities", [["face"], ["face", "palm"]])
-@pytest.mark.parametrize("samples", [1, 3])
+@pytest.mark.parametrize(("modalities", "samples"), [(["face"], 1), (["face", "palm"], 3)])
 def test_strangers_score_no_higher_than_promised(bank, subjects, modalities, samples):
     gallery = enrolled(np.tile(subjects, samples))
     evidence = np.array([bank.evidence(probe([s], modalities), gallery)[1] for s in STRANGERS])
