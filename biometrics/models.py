@@ -3,6 +3,7 @@
 import bz2
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -95,6 +96,28 @@ def find_models(models: Sequence[ModelFile]) -> list[Path]:
             raise ModelError(f"{path} is damaged; replace it with the unpacked {model.url}")
         paths.append(path)
     return paths
+
+
+def hub_file(address: str) -> Path:
+    """The file at `hf://OWNER/REPO[@REVISION]/FILE`. The hub is asked only the first time."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    parts = re.fullmatch(r"hf://([^/]+/[^/@]+)(?:@([^/]+))?/(.+)", address)
+    if not parts:
+        raise ModelError(f"{address} does not have the form hf://OWNER/REPO/FILE")
+    repository, revision, name = parts.groups()
+    if supplied := supplied_file(Path(name).name):
+        return supplied
+    try:
+        known = try_to_load_from_cache(repository, name, revision=revision)
+        if isinstance(known, str):
+            return Path(known)
+        return Path(hf_hub_download(repository, name, revision=revision))
+    except Exception as error:  # the hub's errors, or those of its HTTP library
+        raise ModelError(
+            f"{address} could not be downloaded ({type(error).__name__}). Check the address, "
+            f"or put {Path(name).name} in a folder and set IDSIEVE_MODELS to that folder"
+        ) from error
 
 
 def _download(model: ModelFile, needed: Sequence[ModelFile], path: Path) -> None:

@@ -17,11 +17,15 @@ PORTRAIT_SIZE = (222, 254)
 CHIP_SIDE = 150
 CHIP_CORNER = (36, 52)  # of dlib's 150x150 face chip within a portrait
 # The outer and inner corners of the eye on the right, the same on the left, and the base of the
-# nose, where dlib's `get_face_chip` puts them, on pixel centres.
+# nose, where dlib's `get_face_chip` puts them.
 LANDMARKS = np.array(
     [85.96 + 21.35j, 64.61 + 22.9j, 12.06 + 21.37j, 33.41 + 22.91j, 49.01 + 62.78j]
 )
-LANDMARKS += complex(*CHIP_CORNER) + (25.5 + 25.5j)
+# The eyes' centres, the tip of the nose and the corners of the mouth of dlib's mean face, likewise.
+FEATURES = np.array([22.55 + 21.6j, 75.48 + 21.6j, 49.01 + 51.56j, 25.41 + 78.02j, 72.61 + 78.02j])
+_ORIGIN = complex(*CHIP_CORNER) + (25.5 + 25.5j)  # the chip's padding, and half a pixel
+LANDMARKS += _ORIGIN
+FEATURES += _ORIGIN
 # The detector's box around a typical face of a portrait.
 BOX_CENTRE = 111 + 124j
 BOX_SIZE = 130

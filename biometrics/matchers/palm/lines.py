@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from ...arrays import Floats, Pixels
 
@@ -22,10 +23,15 @@ _PADDED = SIDE + 2 * MARGIN
 _LOW = _PADDED // 4  # the filters pass next to nothing above this frequency
 
 
-def line_responses(region: Pixels) -> Floats:
-    """(128, 128) to (6, 64, 64), negative where a dark line runs at that orientation."""
+def resize_region(pixels: Pixels) -> Pixels:
+    return np.asarray(Image.fromarray(pixels).resize((SIDE, SIDE), Image.Resampling.BICUBIC))
+
+
+def line_responses(pixels: Pixels) -> Floats:
+    """A grey region to (6, 64, 64), negative where a dark line runs at that orientation."""
+    padded = np.pad(resize_region(pixels), MARGIN, "symmetric")
     # The logarithm turns uneven lighting into an offset, which the filters ignore.
-    levels = np.log(np.pad(region, MARGIN, "symmetric").astype(np.float32) + DARK_LEVEL)
+    levels = np.log(padded.astype(np.float32) + DARK_LEVEL)
     responses = np.fft.irfft2(_low_spectrum(levels - levels.mean()) * _filter_spectra())
     inside = slice(MARGIN // 2, -MARGIN // 2)
     return responses[:, inside, inside]
@@ -48,12 +54,18 @@ def sketch(responses: Floats) -> Floats:
     """
     size = responses.shape[-1]
     centres = (np.arange(SKETCH_CELLS) + 0.5) * size / SKETCH_CELLS - 0.5
-    pooling = np.exp(-0.5 * ((np.arange(size) - centres[:, None]) / SKETCH_SIGMA) ** 2)
-    pooling /= pooling.sum(axis=1, keepdims=True)
+    pooling = gaussian_weights(centres, size, SKETCH_SIGMA)
     energy = pooling @ np.sqrt(np.abs(responses)) @ pooling.T
     energy -= energy.mean(axis=0)
     strength = np.linalg.norm(energy, axis=0)
     return (energy / (strength + strength.mean() + 1e-9)).astype(np.float32).ravel()
+
+
+def gaussian_weights(centres: np.ndarray, size: int, sigma: float) -> Floats:
+    """(len(centres), size): each row averages the positions around its centre."""
+    distances = np.abs(np.arange(size) - centres[:, None]) / sigma
+    weights = np.exp(-0.5 * distances**2) * (distances < 6)  # denormal numbers are slow
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 def _low_spectrum(images: Floats) -> NDArray[np.complex64]:

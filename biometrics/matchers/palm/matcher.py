@@ -1,15 +1,14 @@
 """The palm matcher: competitive code on a cropped palm region."""
 
 import numpy as np
-from PIL import Image
 
-from ...arrays import Floats, Pixels, Rows, Template, Templates
+from ...arrays import Floats, Rows, Template, Templates
 from ...formats.images import decode_image, encode_image
 from ...samples import Extraction, Sample
 from ..base import Matcher
 from ..embeddings import cosines, pack, packed_bytes, unpack
 from .comparison import CODE_BYTES, agreements, pack_code
-from .lines import SIDE, SKETCH_LENGTH, competitive_code, line_responses, sketch
+from .lines import SKETCH_LENGTH, competitive_code, line_responses, sketch
 from .region import check_region
 from .synthetic import palm_image
 
@@ -32,7 +31,7 @@ class CompetitiveCodeMatcher(Matcher):
         pixels = decode_image(sample.data, "L", KEPT_SIDE).pixels
         if not sample.kept:
             check_region(pixels)
-        responses = _responses(pixels)
+        responses = line_responses(pixels)
         crop = sample.data if sample.kept else encode_image(pixels, "JPEG", quality=KEPT_QUALITY)
         quality = float(np.clip(-responses.min(axis=0).mean() / CLEAR_LINES, 0, 1))
         return Extraction(_template(responses), crop, quality)
@@ -48,12 +47,7 @@ class CompetitiveCodeMatcher(Matcher):
 
     def generate(self, count: int, seed: int) -> Templates:
         images = (palm_image(person, 0, seed) for person in range(count))
-        return self.stack([_template(_responses(image)) for image in images])
-
-
-def _responses(pixels: Pixels) -> Floats:
-    region = Image.fromarray(pixels).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
-    return line_responses(np.asarray(region))
+        return self.stack([_template(line_responses(image)) for image in images])
 
 
 def _template(responses: Floats) -> bytes:
