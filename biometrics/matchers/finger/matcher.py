@@ -10,6 +10,7 @@ from .comparison import compare_scores
 from .extraction import EXTRACTOR_VERSION, extract_print
 from .screen import screen_scores, smooth_scores
 from .settings import Settings
+from .synthetic import finger_templates
 from .template import TEMPLATE_BYTES, as_words, pack, unpack
 
 TEMPLATE_VERSION = "1"
@@ -35,6 +36,10 @@ class MinutiaeMatcher(Matcher):
 
     def smooth(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
         return smooth_scores(*_checked(probe, templates, rows))
+
+    def generate(self, count: int, seed: int) -> Templates:
+        # Negative numbers, so that references are never the people of a synthetic gallery.
+        return finger_templates(-1 - np.arange(count), 0, seed)
 
     def export(self, template: Template) -> tuple[str, bytes]:
         return ".iso", write_iso(unpack(template))

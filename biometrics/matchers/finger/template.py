@@ -3,7 +3,7 @@
     0    the number of minutiae
     1    the image's width, and its height << 16
     2    the x, and the y << 16, from which positions are counted
-    3..  for each minutia, best first: its point, then the words of its descriptor
+    3..  for each minutia: its point, then the words of its descriptor
 
 A point is x, y << 10, angle << 20 (256 to the turn), kind << 28 and quality grade << 30.
 """
@@ -61,7 +61,7 @@ def pack(minutiae: Minutiae) -> Template:
 
 @njit(nogil=True, cache=True)
 def fill(words: np.ndarray, columns: Floats) -> None:
-    """Write minutiae, given best first as (5, n): x, y, angle, quality and kind."""
+    """Write the first minutiae that fit, of (5, n): x, y, angle, quality and kind."""
     count = 0
     for source in range(columns.shape[1]):
         if 0 <= columns[0, source] <= SPAN - 1 and 0 <= columns[1, source] <= SPAN - 1:
