@@ -1,16 +1,31 @@
-"""Refines a calibration from a gallery's own impostors."""
+"""Refines a calibration from a gallery's own impostors and mates."""
+
+import math
+import time
+from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Owners, Rows, Templates
+from ..arrays import Floats, Owners, Rows, Templates
 from ..errors import TooLittleDataError
-from ..matchers.base import Matcher, score_matrix
-from .calibration import Calibration, shipped
+from ..matchers.base import Matcher
+from .calibration import MATE_SHARES, Calibration, shipped, shipped_normalised
+from .cohort import COHORT_SIZE, SMALLEST_COHORT, Cohort
 from .scores import from_chance
-from .tail import fit_tail
+from .tail import SUPPORT, Tail, fit_tail
 
-CALIBRATION_SAMPLES = 2000
+CALIBRATION_SAMPLES = 3000
 FEWEST_SUBJECTS = 16
+TRUSTED_FROM = 24  # subjects, for a matcher with no shipped values
+CONVINCING = SMALLEST_COHORT  # subjects, from whom the gallery's own impostors count in full
+MOST_SUBJECTS = 1500
+GRAINS = 2000  # the comparisons to spend, in units of `Matcher.grain`
+DEADLINE = 4.0  # seconds, for a matcher that is much slower than its grain says
+
+COPIES = 3  # other ids that each person may have, on average, without bending the first fit
+DUPLICATE_ODDS = 10  # a pair is one person if only one gallery in so many has such impostors
+FEWEST_MATES = 30
+SAME_VISIT = 0.7  # samples enrolled together are more alike than a later probe is
 
 
 def fit_calibration(
@@ -18,12 +33,128 @@ def fit_calibration(
 ) -> tuple[Calibration, Rows]:
     """A calibration for this sample of a gallery, and the rows that it holds copies of."""
     prior, held = shipped(matcher), np.empty(0, np.int64)
-    firsts = np.unique(owners, return_index=True)[1][:200]
-    if len(firsts) < FEWEST_SUBJECTS or prior.trusted:
+    rows = _one_each(matcher, templates, owners)
+    if len(rows) < FEWEST_SUBJECTS:
         return prior, held
-    scores = score_matrix(matcher.compare, templates[firsts], templates[firsts])
+    scores = _all_pairs(matcher, templates, rows)
     try:
-        tail = fit_tail(scores[~np.eye(len(firsts), dtype=bool)], from_chance(1 / len(firsts)))
+        tail, distinct = _fit_impostors(scores, prior.tail if prior.trusted else None)
     except TooLittleDataError:
         return prior, held
-    return Calibration(tail, prior.genuine, trusted=True), held
+    if prior.trusted:
+        genuine = tail.evidence(prior.tail.score_at(prior.genuine))
+        calibration = replace(prior, tail=tail, genuine=genuine)
+    else:
+        calibration = replace(prior, tail=tail, trusted=len(distinct) >= TRUSTED_FROM)
+
+    normalised = shipped_normalised(matcher)
+    if normalised and len(distinct) >= SMALLEST_COHORT:
+        members = distinct[:COHORT_SIZE]
+        held = rows[members]
+        cohort, scores = normalise_pairs(templates[held], scores, members)
+        tail, _ = _fit_impostors(scores, normalised.tail)
+        gain = normalised.genuine / np.maximum(prior.genuine, 1)
+        calibration = replace(prior, tail=tail, genuine=calibration.genuine * gain, cohort=cohort)
+
+    mates = _same_owner_evidence(calibration, matcher, templates, owners)
+    genuine = _fit_mates(mates, calibration.genuine, known=prior.trusted)
+    return replace(calibration, genuine=np.maximum.accumulate(genuine)), held
+
+
+def normalise_pairs(templates: Templates, scores: Floats, members: Rows) -> tuple[Cohort, Floats]:
+    """The cohort of these `members` of a square score matrix, and the matrix normalised by it."""
+    cohort = Cohort(templates, float(np.median(scores.diagonal())))
+    nearest = cohort.nearest(scores[:, members])
+    rows = [cohort.scale(raw, own[None], nearest) for raw, own in zip(scores, nearest, strict=True)]
+    return cohort, np.array(rows)
+
+
+def _one_each(matcher: Matcher, templates: Templates, owners: Owners) -> Rows:
+    """Each subject's first row, without identical files, in a random order."""
+    firsts = np.unique(owners, return_index=True)[1]
+    rows = np.array(list({templates[row].tobytes(): row for row in firsts}.values()), np.int64)
+    affordable = min(math.isqrt(2 * GRAINS * matcher.grain), MOST_SUBJECTS)
+    return np.random.default_rng(0).permutation(rows)[:affordable]
+
+
+def _all_pairs(matcher: Matcher, templates: Templates, rows: Rows) -> Floats:
+    """The square score matrix of as many of `rows` as there is time for. Each pair is met once."""
+    scores = np.zeros((len(rows), len(rows)), np.float32)
+    deadline = math.inf
+    for count, row in enumerate(rows, 1):
+        found = matcher.compare(templates[row], templates, rows[:count])
+        scores[count - 1, :count] = scores[:count, count - 1] = found
+        if count == 2 * TRUSTED_FROM:
+            deadline = time.thread_time() + DEADLINE
+        if time.thread_time() > deadline:
+            break
+    return scores[:count, :count]
+
+
+def _fit_impostors(scores: Floats, prior: Tail | None) -> tuple[Tail, Rows]:
+    """The tail of a square score matrix, and the rows that are not copies of an earlier person.
+
+    People enrolled twice are among the rarest pairs, so a first fit stops short of those and finds
+    them. Some are too unlike to be found, so the second fit stops shorter for each one that was.
+    """
+    subjects = len(scores)
+    earlier = np.tri(subjects, k=-1, dtype=bool)
+    first = _refine(scores[earlier], COPIES / subjects, subjects, prior)
+    same_person = first.score_at(from_chance(1 / (DUPLICATE_ODDS * earlier.sum())))
+    copies = (earlier & (scores > same_person)).any(axis=1)
+    impostors = scores[earlier & ~copies & ~copies[:, None]]
+    distinct = np.flatnonzero(~copies)
+    if len(distinct) < FEWEST_SUBJECTS:
+        return first, distinct
+    rarest = 2 * (SUPPORT + copies.sum()) / len(impostors)
+    return _refine(impostors, rarest, subjects, prior), distinct
+
+
+def _refine(impostors: Floats, rarest: float, subjects: int, prior: Tail | None) -> Tail:
+    """The impostors' own tail down to the chance `rarest`, and the prior's shape beyond it."""
+    own = fit_tail(impostors, float(from_chance(rarest)))
+    if prior is None:
+        return own
+    weight = min(subjects / CONVINCING, 1)
+    # People who are more alike than the prior's are already further along its tail.
+    edge = own.seen + max(float(prior.evidence(own.scores[-1])) - own.seen, 0)
+    back = np.array([0, own.seen / 2])
+    spread = np.ptp(own.score_at(own.seen - back)) / np.ptp(prior.score_at(edge - back))
+    stretch = 1 + weight * max(spread - 1, 0)
+
+    further = np.arange(3.0, max(prior.levels[-1] - own.seen, 0) + 6, 3)
+    rise = stretch * (prior.score_at(edge + further) - prior.score_at(edge))
+    levels = np.r_[own.levels, own.seen + further]
+    scores = np.r_[own.scores, own.scores[-1] + rise]
+    # A small gallery can make the tail stricter at once, but more lenient only by degrees.
+    scores += (1 - weight) * np.maximum(prior.score_at(levels) - scores, 0)
+    return Tail(scores, levels, prior.slope / stretch, max(own.seen, prior.seen))
+
+
+def _same_owner_evidence(
+    calibration: Calibration, matcher: Matcher, templates: Templates, owners: Owners
+) -> Floats:
+    """For each subject with several samples, the last against the best of the others."""
+    order = np.argsort(owners, kind="stable")
+    subjects = np.split(order, np.flatnonzero(np.diff(owners[order])) + 1)
+    found = []
+    for rows in (rows for rows in subjects if len(rows) > 1):
+        probe, others = templates[rows[-1]], rows[:-1]
+        raw = matcher.compare(probe, templates, others)
+        found.append(calibration.evidence(matcher, probe, templates, others, raw).max())
+    return np.array(found, np.float32)
+
+
+def _fit_mates(evidence: Floats, expected: np.ndarray, known: bool) -> np.ndarray:
+    """Mates' quantiles. A subject's samples may be of different fingers, which are not mates."""
+    if not known:
+        # Different fingers stay in, as weak mates can't be told from them: more goes to review.
+        if len(evidence) < FEWEST_MATES:
+            return expected
+        lowest = np.minimum(MATE_SHARES * len(evidence), 1) ** 0.25
+        return SAME_VISIT * lowest * np.quantile(evidence, MATE_SHARES)
+    # Evidence below 10 is nearly all of different fingers. Drop as far up as they would reach.
+    mates = evidence[evidence > 20 + from_chance(1 / (1 + np.sum(evidence < 10)))]
+    if len(mates) < FEWEST_MATES:
+        return expected
+    return expected * min(np.median(mates) / np.interp(0.5, MATE_SHARES, expected), 1)

@@ -1,0 +1,192 @@
+"""Do decisions keep their promise? Real searches, on people whom the shipped values never saw.
+
+Each row draws galleries at random, calibrates them as a store would, and searches for enrolled
+people and strangers. Draws reuse people, so the bounds are somewhat narrower than they should be.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from idsieve.biometrics.answers import Decision, SearchOptions
+from idsieve.biometrics.evaluation.decisions import (
+    FPIRS,
+    TOLERANCE,
+    Finding,
+    Promise,
+    check_promises,
+    decision_rates,
+    identified_at,
+    leading_mates,
+)
+from idsieve.biometrics.fusion.fitting import fit_calibration
+from idsieve.biometrics.fusion.scores import fuse
+from idsieve.biometrics.fusion.tail import fit_tail
+from idsieve.biometrics.gallery import Batch, Gallery, ProbeSample
+from idsieve.biometrics.matchers.base import Matcher
+from idsieve.biometrics.search import search
+
+from . import datasets
+from .fit_priors import for_fitting
+from .results import Result
+
+STRANGERS, MATES = 3000, 1000  # searches for each row
+DRAWS = 10  # galleries for each row, at least
+PROBES = 4  # for one person, at most
+BY_DEFAULT, AT_ONE_PERCENT = SearchOptions(top=1), SearchOptions(top=1, fpir=0.01)
+
+Visit = list[ProbeSample]  # one sample of each modality
+
+
+@dataclass(frozen=True)
+class Person:
+    enrolled: Visit | None  # None for someone with a single sample, who is only ever a stranger
+    probes: list[Visit]
+
+
+@dataclass(frozen=True)
+class Population:
+    matchers: list[Matcher]
+    people: list[Person]
+    accepted: float  # the share of samples that were not refused
+
+
+@dataclass
+class Trials:
+    strangers: list[float] = field(default_factory=list)  # the best candidate's evidence
+    mates: list[float] = field(default_factory=list)
+    named: list[bool] = field(default_factory=list)  # rightly matched, when asked for FPIR 0.01
+    stranger_decisions: list[Decision] = field(default_factory=list)
+    mate_decisions: list[Decision] = field(default_factory=list)
+
+
+def population(*names: str) -> Population:
+    """People enrolled with their first sample, and searched for with their later ones."""
+    people, accepted, refused = [], 0, 0
+    for name in names:
+        data = datasets.load(name)
+        accepted, refused = accepted + len(data.owners), refused + len(data.rejected)
+        for owner in np.unique(data.owners[~for_fitting(name, data.owners)]):
+            templates = data.templates[data.owners == owner]
+            visits = [[ProbeSample(data.matcher.modality, None, each)] for each in templates]
+            later = visits[len(visits) // 2 :][:PROBES]
+            people.append(Person(visits[0] if len(visits) > 1 else None, later))
+    return Population([data.matcher], people, accepted / (accepted + refused))
+
+
+def chimeric(faces: Population, palms: Population, random: np.random.Generator) -> Population:
+    """Each palm with the face of someone unrelated."""
+    returning = [person for person in faces.people if person.enrolled]
+    people = []
+    for palm, place in zip(palms.people, random.permutation(len(returning)), strict=False):
+        face = returning[place]
+        probes = [face.probes[0] + probe for probe in palm.probes]
+        people.append(Person([*face.enrolled, *palm.enrolled], probes))
+    return Population(faces.matchers + palms.matchers, people, faces.accepted * palms.accepted)
+
+
+def enroll(matchers: Sequence[Matcher], visits: Sequence[Visit]) -> Gallery:
+    gallery, owners = Gallery(matchers), np.arange(len(visits), dtype=np.int32)
+    batches = {
+        matcher.modality: Batch(np.stack([visit[place].template for visit in visits]), owners)
+        for place, matcher in enumerate(matchers)
+    }
+    gallery.put(owners.astype(np.int64), batches)
+    for shelf in gallery.shelves.values():
+        shelf.calibration, _ = fit_calibration(shelf.matcher, shelf.templates, shelf.owners)
+    return gallery
+
+
+def try_galleries(parts: Sequence[Population], size: int, strangers: int = STRANGERS) -> Trials:
+    """Search galleries of `size`, drawn from one population or from two made chimeric."""
+    random, trials = np.random.default_rng(size), Trials()
+    for draw in count():
+        if draw >= DRAWS and len(trials.strangers) >= strangers and len(trials.mates) >= MATES:
+            break
+        source = parts[0] if len(parts) == 1 else chimeric(parts[0], parts[1], random)
+        people = [source.people[place] for place in random.permutation(len(source.people))]
+        people.sort(key=lambda person: not person.enrolled)
+        gallery = enroll(source.matchers, [person.enrolled for person in people[:size]])
+        outside = [probe for person in people[size:] for probe in person.probes]
+        for place in random.permutation(len(outside))[: min(strangers // DRAWS, 4 * size)]:
+            answer = search(gallery, outside[place], BY_DEFAULT)
+            trials.strangers.append(answer.ranking[0].score)
+            trials.stranger_decisions.append(answer.decision)
+        for subject, person in enumerate(people[: min(size, 2 * MATES // DRAWS)]):
+            if draw < DRAWS or len(trials.mates) < MATES:
+                probe = person.probes[random.integers(len(person.probes))]
+                answer = search(gallery, probe, AT_ONE_PERCENT)
+                first = answer.ranking[0]
+                trials.mates.append(first.score if first.subject == subject else -np.inf)
+                trials.named.append(first.subject == subject and answer.decision == Decision.MATCH)
+                trials.mate_decisions.append(search(gallery, probe, BY_DEFAULT).decision)
+    return trials
+
+
+def bssr1(names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Mates' and strangers' fused evidence on half of the people, with tails from the others."""
+    traits = []
+    for name in names:
+        path = datasets.DATA / "scores" / "bssr1" / f"{name}.csv.gz"
+        scores = np.genfromtxt(path, delimiter=",", skip_header=1)[:, 1:]
+        fitting, tested = scores[::2, ::2], scores[1::2, 1::2]
+        traits.append(fit_tail(fitting[~np.eye(len(fitting), dtype=bool)]).evidence(tested).ravel())
+    fused = fuse(np.array(traits)).reshape(tested.shape)
+    mates = leading_mates(fused, np.arange(len(fused)))
+    np.fill_diagonal(fused, 0)
+    return mates, fused.max(axis=1)
+
+
+def _observed(promise: Promise) -> str:
+    note = "" if promise.finding == Finding.KEPT else f" {promise.finding}"
+    return f"{promise.observed.value:.4f} ({promise.observed.high:.4f}){note}"
+
+
+def _shares(decisions: Sequence[Decision]) -> str:
+    return " / ".join(f"{100 * rate.value:.1f}" for rate in decision_rates(decisions).values())
+
+
+def run() -> Iterator[Result]:
+    faces, palms = population("face/lfw", "face/lfw-strangers"), population("palm/tongji")
+    # Name, populations, gallery sizes, and the targets in %: identified, and lost to no_match.
+    cases = (
+        ("faces", [faces], (10, 100, 200, 540), 75, 3),
+        ("palms", [palms], (10, 50, 180), 98, 1),
+        ("CrossMatch fingers", [population(datasets.CROSSMATCH)], (10, 40), 99, 1),
+        ("chimeric face + palm", [faces, palms], (10, 50, 180), 99.5, 1),
+    )
+    table = Table("", "gallery", *(f"FPIR {fpir} (bound)" for fpir in FPIRS), box=None)
+    for title in ("matched at 0.01", "at observed 0.01", "enrolled m/r/n %", "strangers m/r/n %"):
+        table.add_column(title)
+    for name, parts, sizes, identified, lost in cases:
+        worst, most_lost = 0.0, 0.0
+        for size in sizes:
+            trials = try_galleries(parts, size)
+            promises, named = check_promises(trials.strangers, size), np.mean(trials.named)
+            best = identified_at(trials.mates, trials.strangers, 0.01)
+            rates = _shares(trials.mate_decisions), _shares(trials.stranger_decisions)
+            cells = *map(_observed, promises), f"{named:.1%}", f"{best:.1%}", *rates
+            table.add_row(name, str(size), *cells)
+            worst = max(worst, *(promise.observed.value / promise.fpir for promise in promises))
+            missed = decision_rates(trials.mate_decisions)[Decision.NO_MATCH]
+            most_lost = max(most_lost, missed.value)
+        refused = 1 - np.prod([part.accepted for part in parts])
+        note = f"target; gallery of {size}; a further {refused:.1%} of probes are refused"
+        yield Result(f"{name}: identified at FPIR 0.01", 100 * named, identified, "%", note, False)
+        note = "limit; the worst gallery size"
+        yield Result(f"{name}: observed over promised FPIR", worst, TOLERANCE, "x", note)
+        yield Result(f"{name}: enrolled people given no_match", 100 * most_lost, lost, "%", note)
+
+    face, left, right = "face-C", "finger-left", "finger-right"
+    for names in ([face], [right], [face, right], [left, right], [face, left, right]):
+        mates, strangers = bssr1(names)
+        promises = check_promises(strangers, len(strangers) - 1)
+        best = f"{identified_at(mates, strangers, 0.01):.1%}"
+        table.add_row(
+            f"BSSR1 {'+'.join(names)}", str(len(mates)), *map(_observed, promises), "", best
+        )
+    Console(width=220).print(table)
