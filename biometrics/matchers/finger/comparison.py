@@ -6,10 +6,10 @@ which keeps the impostors' tail level; what lies outside the overlap counts for 
 """
 
 import numpy as np
-from numba import njit
 
 from ...arrays import Floats, Rows
 from . import pairing
+from .kernels import helper, kernel
 from .lanes import (
     LANES,
     absolute,
@@ -43,7 +43,7 @@ SUPPORT = pairing.AGREEMENT + 1  # one more of the pairs
 COMPASS = np.ascontiguousarray(DIRECTIONS[:, :: 256 // LANES])
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
 def compare_scores(
     probe_words: np.ndarray, words: np.ndarray, rows: Rows, settings: Settings
 ) -> Floats:
@@ -85,7 +85,7 @@ def compare_scores(
     return scores
 
 
-@njit(nogil=True, cache=True)
+@helper
 def _measure_crowds(print_: Floats, count: int) -> None:
     """For each minutia, about the root of the number of neighbours that point its way."""
     for at in range(0, count, LANES):
@@ -97,7 +97,7 @@ def _measure_crowds(print_: Floats, count: int) -> None:
         store(print_, CROWD, at, root(crowd) - 1)
 
 
-@njit(nogil=True, cache=True)
+@helper
 def _seed(probe: Floats, count: int, pairs: Floats, warp: Floats) -> None:
     """Start from the best supported anchor that earlier seeds did not already agree with."""
     pairing.support(probe, pairs, count, pairing.take_best(pairs, SUPPORT, count))
@@ -112,7 +112,7 @@ def _seed(probe: Floats, count: int, pairs: Floats, warp: Floats) -> None:
         store(warp, TURN_SIN, at, gather(DIRECTIONS, 1, turn))
 
 
-@njit(nogil=True, cache=True)
+@helper
 def _choose_partners(
     probe: Floats,
     count: int,
@@ -159,7 +159,7 @@ def _choose_partners(
         store(warp, TURN_SIN, at, cos * to_sin - sin * to_cos)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@helper
 def _settle(
     probe: Floats,
     count: int,
@@ -186,7 +186,7 @@ def _settle(
     return gains
 
 
-@njit(nogil=True, cache=True)
+@helper
 def _misses(places: Floats, print_: Floats, count: int, area: Floats, corners: int) -> float:
     """The squared qualities of unpaired minutiae that lie in the 16-sided hull of `area`."""
     hull = floats(-1e9)

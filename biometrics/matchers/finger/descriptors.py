@@ -9,10 +9,10 @@ more neighbours they have in about the same places.
 import math
 
 import numpy as np
-from numba import njit
 
 from ...arrays import Floats
-from .lanes import LANES, absolute, fraction, load, store
+from .kernels import kernel
+from .lanes import LANES, load, store, triangle
 
 BITS = 128
 WORDS = BITS // 32
@@ -40,7 +40,7 @@ def _waves() -> Floats:
 WAVES = _waves()
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def describe(x: Floats, y: Floats, angle: Floats, quality: Floats, count: int) -> np.ndarray:
     """The descriptors of the first `count` minutiae among all: (count, WORDS) int32."""
     words = np.zeros((count, WORDS), np.int32)
@@ -58,8 +58,7 @@ def describe(x: Floats, y: Floats, angle: Floats, quality: Floats, count: int) -
             for bit in range(0, BITS, LANES):
                 phase = load(WAVES, 0, bit) * ahead + load(WAVES, 1, bit) * aside
                 phase += load(WAVES, 2, bit) * turn + load(WAVES, 3, bit)
-                wave = absolute(fraction(phase)) - 0.25  # a triangle is 99% a cosine, and cheaper
-                store(sums, 0, bit, load(sums, 0, bit) + wave * weight)
+                store(sums, 0, bit, load(sums, 0, bit) + triangle(phase) * weight)
         for word in range(WORDS):
             bits = 0
             for bit in range(32):

@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from .kernels import helper
+
 LANES = 16
 
 Vector: TypeAlias = Any  # a value of type `Lanes`, which exists in compiled code only
@@ -118,6 +120,12 @@ to_floats = _unary(lambda b, v: b.sitofp(v, ir.VectorType(ir.FloatType(), LANES)
 to_ints = _unary(lambda b, v: b.fptosi(v, ir.VectorType(cgutils.int32_t, LANES)), INTS)
 _add_up = _llvm("vector.reduce.fadd", reduces=True)
 total = _unary(lambda b, v: _add_up(b, ir.FloatType()(0), v), types.float32)
+
+
+@helper
+def triangle(turns: Vector) -> Vector:
+    """A wave between -1/4 and 1/4. It is 99% a cosine, far cheaper, and equal on every machine."""
+    return absolute(fraction(turns)) - 0.25
 
 
 def _filled(lanes: Lanes) -> Any:

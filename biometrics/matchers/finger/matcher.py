@@ -13,7 +13,7 @@ from .settings import Settings
 from .synthetic import finger_templates
 from .template import TEMPLATE_BYTES, as_words, pack, unpack
 
-TEMPLATE_VERSION = "1"
+TEMPLATE_VERSION = "2"
 SETTINGS = Settings()
 
 
@@ -22,7 +22,7 @@ class MinutiaeMatcher(Matcher):
     version = f"{TEMPLATE_VERSION}.{EXTRACTOR_VERSION}"
     modality = "finger"
     template_bytes = TEMPLATE_BYTES
-    grain = 64  # about 1 ms of full comparisons, and 30 µs of the screen
+    grain = 64  # about 1 ms of full comparisons, so that a shortlist is shared among threads
 
     def extract(self, sample: Sample) -> Extraction:
         found = extract_print(sample)

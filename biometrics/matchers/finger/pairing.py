@@ -8,6 +8,7 @@ from numba import njit
 
 from ...arrays import Floats
 from .descriptors import BITS, WORDS
+from .kernels import helper
 from .lanes import (
     LANES,
     Vector,
@@ -44,7 +45,7 @@ STRETCH = 0.19  # and this share of the distance between them
 TWIST = 0.09  # turns
 
 
-@njit(nogil=True, cache=True)
+@helper
 def lay_out(words: np.ndarray, row: int, out: Floats) -> int:
     """Fill the rows X to PRESENT of `out` from a template, and return its count of minutiae."""
     count = count_of(words, row)
@@ -64,7 +65,7 @@ def lay_out(words: np.ndarray, row: int, out: Floats) -> int:
     return count
 
 
-@njit(nogil=True, cache=True)
+@helper
 def descriptors_across(words: np.ndarray) -> np.ndarray:
     """The first template's descriptors, word by word: (WORDS, WIDTH)."""
     across = np.zeros((WORDS, WIDTH), np.int32)
@@ -84,7 +85,7 @@ def distances(across: np.ndarray, at: int, words: np.ndarray, row: int, other: i
     return differing
 
 
-@njit
+@helper
 def alike(differing: Vector) -> Vector:
     """From Hamming distances to likeness: 1 for equal descriptors, about 0 for unrelated ones."""
     return 1 - to_floats(differing) * (2 / BITS)
@@ -99,7 +100,7 @@ def fetch_ahead(words: np.ndarray, rows: np.ndarray, position: int) -> None:
         prefetch(words, row, word)
 
 
-@njit(nogil=True, cache=True)
+@helper
 def pair_up(
     probe: Floats, across: np.ndarray, count: int, words: np.ndarray, row: int, pairs: Floats
 ) -> None:

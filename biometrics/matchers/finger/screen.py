@@ -1,32 +1,35 @@
 """The two cheap scores: the screen, and the smooth score that index codes are made of."""
 
+import math
+
 import numpy as np
-from numba import njit
 
 from ...arrays import Floats, Rows
-from .descriptors import BITS
-from .lanes import LANES, floats, ints, load, minimum, total
+from .kernels import kernel
+from .lanes import LANES, floats, load, to_floats, total
 from .pairing import (
     AGREEMENT,
+    ANGLE,
     PRESENT,
     QUALITY,
     UNTRIED,
     WIDTH,
-    alike,
+    X,
+    Y,
     descriptors_across,
-    distances,
     fetch_ahead,
     lay_out,
     pair_up,
     support,
     take_best,
 )
-from .template import count_of
+from .spectrum import ROWS, spectrum_of
+from .template import SIGNS
 
 ANCHORS = 4
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def screen_scores(probe_words: np.ndarray, words: np.ndarray, rows: Rows) -> Floats:
     """The most support that any of the few best descriptor pairs gets from the others."""
     probe = np.zeros((PRESENT + 1, WIDTH), np.float32)
@@ -42,20 +45,19 @@ def screen_scores(probe_words: np.ndarray, words: np.ndarray, rows: Rows) -> Flo
     return scores
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def smooth_scores(probe_words: np.ndarray, words: np.ndarray, rows: Rows) -> Floats:
-    """The mean, over the probe's minutiae, of the best descriptor match."""
+    """The cosine between the probe's spectrum and the signs of each template's."""
     probe = np.zeros((PRESENT + 1, WIDTH), np.float32)
-    count, across = lay_out(probe_words, 0, probe), descriptors_across(probe_words)
-    scores = np.zeros(len(rows), np.float32)
-    weight = max(probe[QUALITY].sum(), 1e-6)
+    count = lay_out(probe_words, 0, probe)
+    angle = probe[ANGLE, :count]
+    for n in range(count):
+        angle[n] *= math.tau / 256
+    spectrum = spectrum_of(probe[X, :count], probe[Y, :count], angle, probe[QUALITY, :count])
+    scores = np.empty(len(rows), np.float32)
     for position in range(len(rows)):
-        fetch_ahead(words, rows, position)
-        row, gathered = rows[position], floats(0)
-        for at in range(0, count, LANES):
-            nearest = ints(BITS // 2)
-            for other in range(count_of(words, row)):
-                nearest = minimum(nearest, distances(across, at, words, row, other))
-            gathered += alike(nearest) * load(probe, QUALITY, at)
-        scores[position] = total(gathered) / weight
+        signs, products = load(words, rows[position], SIGNS), floats(0)
+        for row in range(ROWS):
+            products += load(spectrum, row, 0) * to_floats((signs >> row & 1) * 2 - 1)
+        scores[position] = total(products) / math.sqrt(ROWS * LANES)
     return scores

@@ -9,12 +9,12 @@ import cmath
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from ...arrays import Floats, Rows, Templates
 from ...formats.minutiae import BIFURCATION, ENDING
 from ...threads import in_parallel
+from .kernels import helper, kernel
 from .template import TEMPLATE_WORDS, fill
 
 SIDE = 640  # pixels of the sensor, each way
@@ -53,7 +53,7 @@ def finger_templates(people: ArrayLike, impression: int, seed: int = 0) -> Templ
     return words.view(np.uint8)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _generate(people: Rows, impression: int, seed: int, words: np.ndarray) -> None:
     state = np.zeros(1, np.uint64)
     for row in range(len(people)):
@@ -63,7 +63,7 @@ def _generate(people: Rows, impression: int, seed: int, words: np.ndarray) -> No
         fill(words[row], _impression(state, skin))
 
 
-@njit
+@helper
 def _mix(bits: np.uint64) -> np.uint64:
     """SplitMix64's output function: a stream of its own for every person, at no cost to seed."""
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -71,34 +71,34 @@ def _mix(bits: np.uint64) -> np.uint64:
     return bits ^ bits >> np.uint64(31)
 
 
-@njit
+@helper
 def _uniform(state: np.ndarray) -> float:
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     return float(_mix(state[0]) >> np.uint64(11)) / 2**53
 
 
-@njit
+@helper
 def _normal(state: np.ndarray) -> float:
     """Near enough, and never past three deviations."""
     return 2 * (_uniform(state) + _uniform(state) + _uniform(state)) - 3
 
 
-@njit
+@helper
 def _scatter(state: np.ndarray) -> complex:
     return complex(_normal(state), _normal(state))
 
 
-@njit
+@helper
 def _between(limits: tuple[float, float], share: float) -> float:
     return limits[0] + share * (limits[1] - limits[0])
 
 
-@njit
+@helper
 def _wave(place: complex, frequency: complex, phase: float) -> float:
     return math.sin((place * frequency).real + math.tau * phase)
 
 
-@njit
+@helper
 def _skin(state: np.ndarray) -> np.ndarray:
     """(n, 3): x + iy from the finger's centre, direction as a unit number, and kind."""
     # Sherlock and Monro's flow: half the argument of a function with a zero at each core and a
@@ -143,7 +143,7 @@ def _skin(state: np.ndarray) -> np.ndarray:
     return skin
 
 
-@njit
+@helper
 def _impression(state: np.ndarray, skin: np.ndarray) -> Floats:
     """(5, n) as `fill` takes them."""
     poor = _uniform(state) ** 3

@@ -1,9 +1,10 @@
-"""The template: 548 little-endian 32-bit words.
+"""The template: 549 little-endian 32-bit words.
 
     0    the number of minutiae
     1    the image's width, and its height << 16
     2    the x, and the y << 16, from which positions are counted
-    3..  for each minutia: its point, then the words of its descriptor
+    3..  the signs of the spectrum: bit n of a word is row n of its column
+    19.. for each minutia: its point, then the words of its descriptor
 
 A point is x, y << 10, angle << 20 (256 to the turn), kind << 28 and quality grade << 30.
 """
@@ -16,10 +17,13 @@ from numba import njit
 from ...arrays import Floats, Template, Templates
 from ...formats.minutiae import Minutiae
 from .descriptors import WORDS, describe
-from .lanes import Vector
+from .kernels import helper, kernel
+from .lanes import LANES, Vector
+from .spectrum import ROWS, spectrum_of
 
-CAPACITY = 109  # minutiae
-HEADER = 3
+CAPACITY = 106  # minutiae
+SIGNS = 3
+HEADER = SIGNS + LANES
 STRIDE = 1 + WORDS
 TEMPLATE_WORDS = HEADER + CAPACITY * STRIDE
 TEMPLATE_BYTES = 4 * TEMPLATE_WORDS
@@ -59,7 +63,7 @@ def pack(minutiae: Minutiae) -> Template:
     return words.view(np.uint8)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def fill(words: np.ndarray, columns: Floats) -> None:
     """Write the first minutiae that fit, of (5, n): x, y, angle, quality and kind."""
     count = 0
@@ -71,6 +75,10 @@ def fill(words: np.ndarray, columns: Floats) -> None:
     x, y, angle = columns[0, :count], columns[1, :count], columns[2, :count]
     quality, kind = columns[3, :count], columns[4, :count]
     words[0] = min(count, CAPACITY)
+    spectrum = spectrum_of(x, y, angle, quality)
+    for row in range(ROWS):
+        for lane in range(LANES):
+            words[SIGNS + lane] |= (spectrum[row, lane] > 0) << row
     descriptors = describe(x, y, angle, quality, min(count, CAPACITY))
     for n in range(len(descriptors)):
         grade = 0
@@ -93,7 +101,7 @@ def split(points: Vector) -> tuple[Vector, ...]:
     )
 
 
-split_lanes = njit(split)
+split_lanes = helper(split)
 
 
 @njit(inline="always")

@@ -6,9 +6,9 @@ of its fit: otherwise the warp would bend to meet any partner, and impostors wou
 """
 
 import numpy as np
-from numba import njit
 
 from ...arrays import Floats
+from .kernels import helper
 from .lanes import LANES, Vector, floats, load, root, store
 from .pairing import COS, SIN, WIDTH, X, Y
 from .settings import Settings
@@ -21,7 +21,7 @@ FAR_PULL = 0.01  # every pair has this much pull anywhere, so that bare areas fo
 OWN_PULL = 1e-4  # a lone pair still has to place itself
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@helper
 def pulls_within(probe: Floats, count: int, settings: Settings) -> Floats:
     """How much a pair at each minutia (row) weighs in the fit at each other (column)."""
     pulls = np.empty((WIDTH, WIDTH), np.float32)
@@ -34,7 +34,7 @@ def pulls_within(probe: Floats, count: int, settings: Settings) -> Floats:
     return pulls
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@helper
 def bend(probe: Floats, count: int, pulls: Floats, warp: Floats, settings: Settings) -> None:
     """From the pairs in `warp`, fill its rows X to STRAIN."""
     for at in range(0, count, LANES):
@@ -80,7 +80,7 @@ def bend(probe: Floats, count: int, pulls: Floats, warp: Floats, settings: Setti
         store(warp, STRAIN, at, root(a * a + b * b + c * c + d * d))
 
 
-@njit
+@helper
 def _unit(x: Vector, y: Vector) -> tuple[Vector, Vector]:
     scale = 1 / root(x * x + y * y + 1e-9)
     return x * scale, y * scale
