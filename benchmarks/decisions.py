@@ -23,6 +23,7 @@ from idsieve.biometrics.evaluation.decisions import (
     identified_at,
     leading_mates,
 )
+from idsieve.biometrics.fusion.decision import match_threshold
 from idsieve.biometrics.fusion.fitting import fit_calibration
 from idsieve.biometrics.fusion.scores import fuse
 from idsieve.biometrics.fusion.tail import fit_tail
@@ -38,6 +39,13 @@ STRANGERS, MATES = 3000, 1000  # searches for each row
 DRAWS = 10  # galleries for each row, at least
 PROBES = 4  # for one person, at most
 BY_DEFAULT, AT_ONE_PERCENT = SearchOptions(top=1), SearchOptions(top=1, fpir=0.01)
+TITLES = (
+    "identified at 0.01",  # first, and above the threshold for a promised FPIR of 0.01
+    "as match",  # less those that a second passing subject or a trait at odds sends to review
+    "at observed 0.01",
+    "enrolled: match / review / no_match",  # by default, in %
+    "strangers: the same",
+)
 
 Visit = list[ProbeSample]  # one sample of each modality
 
@@ -59,7 +67,7 @@ class Population:
 class Trials:
     strangers: list[float] = field(default_factory=list)  # the best candidate's evidence
     mates: list[float] = field(default_factory=list)
-    named: list[bool] = field(default_factory=list)  # rightly matched, when asked for FPIR 0.01
+    matched: list[bool] = field(default_factory=list)  # rightly matched, when asked for FPIR 0.01
     stranger_decisions: list[Decision] = field(default_factory=list)
     mate_decisions: list[Decision] = field(default_factory=list)
 
@@ -122,7 +130,9 @@ def try_galleries(parts: Sequence[Population], size: int, strangers: int = STRAN
                 answer = search(gallery, probe, AT_ONE_PERCENT)
                 first = answer.ranking[0]
                 trials.mates.append(first.score if first.subject == subject else -np.inf)
-                trials.named.append(first.subject == subject and answer.decision == Decision.MATCH)
+                trials.matched.append(
+                    first.subject == subject and answer.decision == Decision.MATCH
+                )
                 trials.mate_decisions.append(search(gallery, probe, BY_DEFAULT).decision)
     return trials
 
@@ -160,16 +170,17 @@ def run() -> Iterator[Result]:
         ("chimeric face + palm", [faces, palms], (10, 50, 180), 99.5, 1),
     )
     table = Table("", "gallery", *(f"FPIR {fpir} (bound)" for fpir in FPIRS), box=None)
-    for title in ("matched at 0.01", "at observed 0.01", "enrolled m/r/n %", "strangers m/r/n %"):
+    for title in TITLES:
         table.add_column(title)
     for name, parts, sizes, identified, lost in cases:
         worst, most_lost = 0.0, 0.0
         for size in sizes:
             trials = try_galleries(parts, size)
-            promises, named = check_promises(trials.strangers, size), np.mean(trials.named)
+            promises, matched = check_promises(trials.strangers, size), np.mean(trials.matched)
+            named = np.mean(np.array(trials.mates) >= match_threshold(0.01, size))
             best = identified_at(trials.mates, trials.strangers, 0.01)
             rates = _shares(trials.mate_decisions), _shares(trials.stranger_decisions)
-            cells = *map(_observed, promises), f"{named:.1%}", f"{best:.1%}", *rates
+            cells = *map(_observed, promises), *(f"{x:.1%}" for x in (named, matched, best)), *rates
             table.add_row(name, str(size), *cells)
             worst = max(worst, *(promise.observed.value / promise.fpir for promise in promises))
             missed = decision_rates(trials.mate_decisions)[Decision.NO_MATCH]
@@ -185,8 +196,9 @@ def run() -> Iterator[Result]:
     for names in ([face], [right], [face, right], [left, right], [face, left, right]):
         mates, strangers = bssr1(names)
         promises = check_promises(strangers, len(strangers) - 1)
-        best = f"{identified_at(mates, strangers, 0.01):.1%}"
+        named = np.mean(mates >= match_threshold(0.01, len(mates)))
+        shares = f"{named:.1%}", "", f"{identified_at(mates, strangers, 0.01):.1%}"
         table.add_row(
-            f"BSSR1 {'+'.join(names)}", str(len(mates)), *map(_observed, promises), "", best
+            f"BSSR1 {'+'.join(names)}", str(len(mates)), *map(_observed, promises), *shares
         )
     Console(width=220).print(table)

@@ -14,7 +14,7 @@ from idsieve.biometrics.arrays import Floats, Rows
 from idsieve.biometrics.fusion.calibration import LOST_SHARE, MATE_SHARES, PRIORS, Calibration
 from idsieve.biometrics.fusion.cohort import SMALLEST_COHORT
 from idsieve.biometrics.fusion.fitting import normalise_pairs
-from idsieve.biometrics.fusion.tail import Tail, fit_tail
+from idsieve.biometrics.fusion.tail import fit_tail, strictest
 from idsieve.biometrics.matchers.base import score_matrix
 
 from . import datasets
@@ -37,7 +37,7 @@ class Recipe:
 RECIPES = (
     Recipe(["face/lfw"], 2, 0.92, 0.9, lost_share=0.015, cohort=True),
     Recipe(datasets.FVC, 8, 0.9, 0.7),
-    Recipe(["palm/tongji"], 4, 0.88, 0.5),
+    Recipe(["palm/tongji"], 4, 0.82, 0.5),
 )
 
 
@@ -78,12 +78,9 @@ def _scores(name: str, samples: int, normalised: bool) -> Scores:
 def _fit(recipe: Recipe, normalised: bool) -> Calibration:
     """At every level, the set whose impostors score highest and the set whose mates score least."""
     sets = [_scores(name, recipe.samples, normalised) for name in recipe.sets]
-    tails = [fit_tail(scores.impostors) for scores in sets]
-    seen = max(tail.seen for tail in tails)
-    levels = LEVELS[seen >= LEVELS]
-    knots = np.max([tail.score_at(levels) for tail in tails], axis=0)
-    tail = Tail(knots, levels, min(tail.slope for tail in tails), seen)
-    tail = replace(tail, levels=levels * recipe.impostor_margin)
+    tail = strictest([fit_tail(scores.impostors) for scores in sets])
+    levels = LEVELS[tail.seen >= LEVELS]
+    tail = replace(tail, scores=tail.score_at(levels), levels=levels * recipe.impostor_margin)
     mates = np.min([np.quantile(scores.mates, MATE_SHARES) for scores in sets], axis=0)
     kept = np.interp(MATE_SHARES, [0.02, 0.5], [recipe.mate_margin, 1])
     return Calibration(tail, tail.evidence(mates) * kept, lost_share=recipe.lost_share)

@@ -14,7 +14,7 @@ from ..matchers.base import Matcher
 
 COHORT_SIZE = 1024  # each row of a search costs this many comparisons
 SMALLEST_COHORT = 128  # a smaller one does worse than none
-NEIGHBOURS = 4
+NEIGHBOURS = 6
 SAME = 1e-5  # distances this close are taken to be of one comparison
 
 
@@ -33,7 +33,7 @@ class Cohort:
         return self.scale(raw, nearest[:1], nearest[1:])
 
     def nearest(self, scores: Floats) -> Floats:
-        """(n, members) scores to (n, NEIGHBOURS + 2) rising distances, without a side's own copy."""
+        """(n, members) scores to (n, NEIGHBOURS + 2) rising distances, less a side's own copy."""
         count = NEIGHBOURS + 3
         distances = np.sort(self.ceiling - np.partition(scores, -count)[:, -count:])
         return np.where(distances[:, :1] < SAME, distances[:, 1:], distances[:, :-1])

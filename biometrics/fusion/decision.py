@@ -15,6 +15,7 @@ from .scores import from_chance, fuse, to_chance
 # A candidate whom only this share of strangers' searches would turn up is always looked at,
 # however well mates are thought to score.
 NOTABLE_FPIR = 0.05
+FLOOR_LEEWAY = 4  # in any gallery, at most this many times the lost share is below the floor
 DIFFERENT_BELOW = 20.0  # 99% of strangers score less
 HELD_SHARE = 0.02  # of true samples, at most, may be taken for someone else's
 SIMULATED_MATES = 4000
@@ -34,10 +35,16 @@ def match_threshold(fpir: float, subjects: int) -> float:
     return float(from_chance(-np.expm1(np.log1p(-fpir) / max(subjects, 1))))
 
 
-def review_floor(calibrations: Sequence[Calibration]) -> float:
-    """The fused evidence below which mates who share these traits almost never fall."""
-    share = min(calibration.lost_share for calibration in calibrations)
-    return float(_fused_mates(calibrations)[int(share * SIMULATED_MATES)])
+def review_floor(calibrations: Sequence[Calibration], subjects: int = 1) -> float:
+    """The fused evidence below which mates who share these traits almost never fall.
+
+    A search for an enrolled person ends in no_match only if the other subjects fall below it too,
+    so it may be a little higher in a larger gallery.
+    """
+    lost = min(calibration.lost_share for calibration in calibrations)
+    floors = _fused_mates(calibrations)[: int(FLOOR_LEEWAY * lost * SIMULATED_MATES) + 1]
+    below = np.arange(len(floors)) / SIMULATED_MATES
+    return float(floors[below * (1 - to_chance(floors)) ** max(subjects - 1, 0) <= lost][-1])
 
 
 def decide(
@@ -45,9 +52,8 @@ def decide(
 ) -> Verdict:
     """`evidence` is (traits, leading candidates), NaN where a trait is not shared."""
     threshold = match_threshold(fpir, gallery_size)
-    notable = min(threshold, match_threshold(NOTABLE_FPIR, gallery_size))
     extrapolated = any(threshold > calibration.seen for calibration in calibrations)
-    return Verdict(*_judge(evidence, calibrations, threshold, notable), threshold, extrapolated)
+    return Verdict(*_judge(evidence, calibrations, gallery_size, fpir), threshold, extrapolated)
 
 
 def settled_share(
@@ -60,7 +66,7 @@ def settled_share(
     matched = float(np.mean(_fused_mates(trusted) >= match_threshold(fpir, subjects)))
     if len(trusted) < len(calibrations):
         return matched, 0.0
-    floor = min(review_floor(trusted), match_threshold(max(fpir, NOTABLE_FPIR), subjects))
+    floor = min(review_floor(trusted, subjects), _notable(fpir, subjects))
     return matched, float((1 - to_chance(floor)) ** subjects)
 
 
@@ -70,8 +76,9 @@ def clearly_different(calibration: Calibration, evidence: float) -> bool:
 
 
 def _judge(
-    evidence: Floats, calibrations: Sequence[Calibration], threshold: float, notable: float
+    evidence: Floats, calibrations: Sequence[Calibration], subjects: int, fpir: float
 ) -> tuple[Decision, str]:
+    threshold, notable = match_threshold(fpir, subjects), _notable(fpir, subjects)
     if not evidence.size:
         return Decision.NO_MATCH, "There was nobody to compare with."
     trusted = np.array([calibration.trusted for calibration in calibrations])
@@ -91,7 +98,11 @@ def _judge(
         return Decision.MATCH, "One subject matches."
     if not trusted.all():
         return Decision.REVIEW, "A matcher is not calibrated yet, as too few subjects are enrolled."
-    if (evidence >= threshold).any() or _plausible(evidence, fused, calibrations, notable):
+    if (
+        fused.max() >= notable
+        or (evidence >= threshold).any()
+        or _reaches_floor(evidence, fused, calibrations, subjects)
+    ):
         return Decision.REVIEW, "A candidate is plausible, but falls short of a match."
     return Decision.NO_MATCH, "No subject is alike enough to be this person."
 
@@ -112,14 +123,18 @@ def _has_rival(
     return False
 
 
-def _plausible(
-    evidence: Floats, fused: Floats, calibrations: Sequence[Calibration], notable: float
+def _notable(fpir: float, subjects: int) -> float:
+    return match_threshold(max(fpir, NOTABLE_FPIR), subjects)
+
+
+def _reaches_floor(
+    evidence: Floats, fused: Floats, calibrations: Sequence[Calibration], subjects: int
 ) -> bool:
     """Whether any candidate reaches the review floor of the traits that they share."""
     shared = map(tuple, (~np.isnan(evidence)).T.tolist())
     best = dict(sorted(zip(shared, fused.tolist(), strict=True)))
     return any(
-        score >= min(notable, review_floor(list(compress(calibrations, traits))))
+        score >= review_floor(list(compress(calibrations, traits)), subjects)
         for traits, score in best.items()
         if any(traits)
     )

@@ -11,19 +11,19 @@ from ..errors import TooLittleDataError
 from ..matchers.base import Matcher
 from .calibration import MATE_SHARES, Calibration, shipped, shipped_normalised
 from .cohort import COHORT_SIZE, SMALLEST_COHORT, Cohort
-from .scores import from_chance
-from .tail import SUPPORT, Tail, fit_tail
+from .scores import from_chance, to_chance
+from .tail import SUPPORT, Tail, fit_tail, strictest
 
 CALIBRATION_SAMPLES = 3000
 FEWEST_SUBJECTS = 16
 TRUSTED_FROM = 24  # subjects, for a matcher with no shipped values
-CONVINCING = SMALLEST_COHORT  # subjects, from whom the gallery's own impostors count in full
+CONVINCING = 100  # subjects, from whom the spread of their impostor scores counts in full
 MOST_SUBJECTS = 1500
 GRAINS = 2000  # the comparisons to spend, in units of `Matcher.grain`
 DEADLINE = 4.0  # seconds, for a matcher that is much slower than its grain says
 
 COPIES = 3  # other ids that each person may have, on average, without bending the first fit
-DUPLICATE_ODDS = 10  # a pair is one person if only one gallery in so many has such impostors
+FALSE_COPIES = 0.1  # the share of the pairs set aside as one person that may be two
 FEWEST_MATES = 30
 SAME_VISIT = 0.7  # samples enrolled together are more alike than a later probe is
 
@@ -42,6 +42,8 @@ def fit_calibration(
     except TooLittleDataError:
         return prior, held
     if prior.trusted:
+        # Probes may come from another sensor than the gallery did, so it can only add caution.
+        tail = strictest([tail, prior.tail])
         genuine = tail.evidence(prior.tail.score_at(prior.genuine))
         calibration = replace(prior, tail=tail, genuine=genuine)
     else:
@@ -99,14 +101,18 @@ def _fit_impostors(scores: Floats, prior: Tail | None) -> tuple[Tail, Rows]:
     """
     subjects = len(scores)
     earlier = np.tri(subjects, k=-1, dtype=bool)
-    first = _refine(scores[earlier], COPIES / subjects, subjects, prior)
-    same_person = first.score_at(from_chance(1 / (DUPLICATE_ODDS * earlier.sum())))
-    copies = (earlier & (scores > same_person)).any(axis=1)
-    impostors = scores[earlier & ~copies & ~copies[:, None]]
+    pairs = scores[earlier]
+    first = _refine(pairs, COPIES / subjects, subjects, prior)
+    # Benjamini and Hochberg's rule (1995): the most pairs of which few can be impostors.
+    leading = np.sort(pairs)[::-1][: COPIES * subjects]
+    expected = len(pairs) * to_chance(first.evidence(leading))
+    found = leading[expected <= FALSE_COPIES * np.arange(1, len(leading) + 1)]
+    copies = (earlier & (scores >= found.min(initial=np.inf))).any(axis=1)
     distinct = np.flatnonzero(~copies)
     if len(distinct) < FEWEST_SUBJECTS:
         return first, distinct
-    rarest = 2 * (SUPPORT + copies.sum()) / len(impostors)
+    impostors = scores[earlier & ~copies & ~copies[:, None]]
+    rarest = min(2 * (SUPPORT + copies.sum()) / len(impostors), COPIES / len(distinct))
     return _refine(impostors, rarest, subjects, prior), distinct
 
 
@@ -115,19 +121,16 @@ def _refine(impostors: Floats, rarest: float, subjects: int, prior: Tail | None)
     own = fit_tail(impostors, float(from_chance(rarest)))
     if prior is None:
         return own
-    weight = min(subjects / CONVINCING, 1)
     # People who are more alike than the prior's are already further along its tail.
     edge = own.seen + max(float(prior.evidence(own.scores[-1])) - own.seen, 0)
     back = np.array([0, own.seen / 2])
     spread = np.ptp(own.score_at(own.seen - back)) / np.ptp(prior.score_at(edge - back))
-    stretch = 1 + weight * max(spread - 1, 0)
+    stretch = 1 + min(subjects / CONVINCING, 1) * max(spread - 1, 0)
 
     further = np.arange(3.0, max(prior.levels[-1] - own.seen, 0) + 6, 3)
     rise = stretch * (prior.score_at(edge + further) - prior.score_at(edge))
     levels = np.r_[own.levels, own.seen + further]
     scores = np.r_[own.scores, own.scores[-1] + rise]
-    # A small gallery can make the tail stricter at once, but more lenient only by degrees.
-    scores += (1 - weight) * np.maximum(prior.score_at(levels) - scores, 0)
     return Tail(scores, levels, prior.slope / stretch, max(own.seen, prior.seen))
 
 

@@ -1,6 +1,6 @@
 """The impostors' score distribution, as a rising curve from score to evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,10 +57,18 @@ def fit_tail(impostor_scores: ArrayLike, deepest: float = np.inf) -> Tail:
     deepest = min(deepest, float(from_chance(SUPPORT / len(scores))))
     wanted = np.r_[0, 0.1, 0.5, 1.5, np.linspace(3, deepest, round(deepest / KNOT_STEP))]
     knots = np.unique(scores[(len(scores) * (1 - to_chance(wanted))).astype(int)])
-    if len(knots) < 2:
+    if len(knots) < 3:
         raise TooLittleDataError("calibration needs impostor scores that differ, and these do not")
     # Counting again gives tied scores their true chance.
     levels = from_chance(1 - np.searchsorted(scores, knots) / len(scores))
-    start = max(levels[-1] - SLOPE_SPAN, levels[-1] / 2)
-    slope = (levels[-1] - start) / (knots[-1] - np.interp(start, levels, knots))
+    # Never from the lowest knot: many matchers give most impostors exactly 0.
+    start = np.abs(levels[1:-1] - max(levels[-1] - SLOPE_SPAN, levels[-1] / 2)).argmin() + 1
+    slope = (levels[-1] - levels[start]) / (knots[-1] - knots[start])
     return Tail(knots, levels, CAUTION * float(slope), float(levels[-1]))
+
+
+def strictest(tails: Sequence[Tail]) -> Tail:
+    """A tail that gives no score more evidence than any of these does."""
+    levels = np.unique(np.concatenate([tail.levels for tail in tails]).round(3))
+    scores = np.max([tail.score_at(levels) for tail in tails], axis=0)
+    return Tail(scores, levels, min(tail.slope for tail in tails), max(tail.seen for tail in tails))
