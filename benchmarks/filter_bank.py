@@ -137,5 +137,5 @@ def _split_once(
 def _top(splits: list[Recognition]) -> tuple[float, int]:
     """The best mean rate in %, and the number of features that gives it."""
     sizes = sorted(set.intersection(*(set(split.correct) for split in splits)))
-    means = [np.mean([split.correct[size] / split.trials for split in splits]) for size in sizes]
+    means = [np.mean([split.correct[size].mean() for split in splits]) for size in sizes]
     return 100 * float(max(means)), sizes[np.argmax(means)]

@@ -74,8 +74,8 @@ BASELINES: dict[str, Callable[[Floats, Owners], Floats]] = {
 
 @dataclass(frozen=True)
 class Recognition:
-    trials: int
-    correct: dict[int, int]  # at rank 1, for each number of features that was tried
+    owners: Owners  # (probes,)
+    correct: dict[int, np.ndarray]  # (probes,) right at rank 1, by the number of features used
 
 
 def compare_methods(
@@ -86,7 +86,8 @@ def compare_methods(
 ) -> dict[str, Recognition]:
     """Name each probe after its nearest training sample, by each baseline and by `bank`.
 
-    The baselines join the modalities end to end, at equal variance. They need classes with two samples.
+    The baselines join the modalities at equal variance. With one sample a class, only those
+    that need no within-class scatter take part.
     """
     classes = having(training, modalities)
     tested = np.intersect1d(classes, having(probes, modalities))
@@ -100,13 +101,15 @@ def compare_methods(
         width = enrolled.shape[1]
         sizes = [*range(DIMENSION_STEP, width, DIMENSION_STEP), width] if cut else [width]
         nearest = {n: cosines(searched[:, :n], enrolled[:, :n]).argmax(axis=1) for n in sizes}
-        return Recognition(len(truth), {n: int(sum(owners[nearest[n]] == truth)) for n in sizes})
+        return Recognition(truth, {n: owners[nearest[n]] == truth for n in sizes})
 
     (known, owners), (asked, truth) = joined(training, classes), joined(probes, tested)
     components = PCA(min(len(known) - 1, known.shape[1]), svd_solver="full").fit(known)
     known, asked = components.transform(known), components.transform(asked)
     results = {}
     for name, method in BASELINES.items():
+        if len(known) == len(classes) and method not in (pca, otf):
+            continue
         projection = method(known, owners).astype(np.float32)
         results[name] = recognise(known @ projection, asked @ projection, cut=name != OTF)
     enrolled, _ = bank.labelled_features(training, modalities, classes)

@@ -31,7 +31,7 @@ class DetCurve:
     false_non_match_rates: NDArray[np.float64]
 
 
-def binomial_interval(count: int, trials: int) -> tuple[float, float]:
+def binomial_interval(count: float, trials: float) -> tuple[float, float]:
     """The two-sided Clopper-Pearson interval, which assumes independent trials."""
     from scipy.special import betaincinv
 
@@ -44,6 +44,20 @@ def binomial_interval(count: int, trials: int) -> tuple[float, float]:
 def rate(count: int, trials: int) -> Rate:
     count, trials = int(count), int(trials)
     return Rate(count, trials, count / max(trials, 1), *binomial_interval(count, trials))
+
+
+def rate_by_person(events: ArrayLike, people: ArrayLike) -> Rate:
+    """The share of true `events`, where one person's trials may be alike.
+
+    The interval is for as many independent trials as would vary as much (Korn and Graubard).
+    """
+    events, person = np.asarray(events, bool), np.unique(people, return_inverse=True)[1]
+    count, trials = int(events.sum()), len(events)
+    share, effect = count / max(trials, 1), 1.0
+    if 0 < count < trials:
+        excess = np.bincount(person, events - share)
+        effect = max(effect, excess @ excess / (count * (1 - share)))
+    return Rate(count, trials, share, *binomial_interval(count / effect, trials / effect))
 
 
 def det_curve(genuine: ArrayLike, impostor: ArrayLike) -> DetCurve:

@@ -1,0 +1,138 @@
+"""What the figures mean for someone who keeps a register, and which settings follow from them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import floor, log10
+
+from ..answers import SearchOptions
+from .accuracy import STRICT_FMR, Accuracy, OpenSet
+from .decisions import Finding
+from .metrics import Rate
+
+FEWEST_PEOPLE = 30  # below this, nothing is called good
+GOOD = 0.95  # of returning people named without review
+USABLE = 0.8  # of returning people at the top of the candidates
+MAX_LOST = 0.03
+BEST = "no other choice did clearly better for returning people"
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    value: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.value}: {self.reason}"
+
+
+def percent(share: float) -> str:
+    """To three digits, but never rounded up to 100%."""
+    return f"{min(100 * share, 100 if share == 1 else 99.9):.3g}%"
+
+
+def best_scenario(accuracy: Mapping[str, Accuracy]) -> str:
+    """The one that names most returning people. Fusion comes last, and wins a near tie."""
+    measured = {name: result for name, result in accuracy.items() if result.cmc}
+    rates = {name: r.open_set.named for name, r in measured.items() if r.open_set}
+    rates = rates or {name: result.cmc[0].y for name, result in measured.items()}
+    last = list(accuracy)[-1]
+    best = max(rates, key=lambda name: rates[name].low, default=last)
+    return last if last in rates and rates[last].high >= rates[best].low else best
+
+
+def judge(accuracy: Mapping[str, Accuracy]) -> list[str]:
+    best = best_scenario(accuracy)
+    lines = [_headline(best, accuracy[best])]
+    for name, result in accuracy.items():
+        lines += [f"{name}: {line}" for line in (*_outcomes(result), *_warnings(result))]
+    lines.append(
+        f"This holds for a gallery of {accuracy[best].gallery_size:,} and samples like these. "
+        "A larger gallery sends more searches to review."
+    )
+    return lines
+
+
+def search_settings(accuracy: Mapping[str, Accuracy]) -> Iterator[Setting]:
+    best = best_scenario(accuracy)
+    if len(accuracy) > 1 and accuracy[best].cmc:
+        yield Setting("capture", best, BEST)
+    fpir, open_set = SearchOptions().fpir, accuracy[best].open_set
+    if broken := [r for r in open_set.risks if r.finding == Finding.BROKEN] if open_set else []:
+        excess = max(risk.observed.high / risk.fpir for risk in broken)
+        reason = f"strangers were named up to {excess:.0f} times as often as promised"
+        yield Setting("--fpir", f"{10.0 ** floor(log10(fpir / excess)):g}", reason)
+    else:
+        yield Setting("--fpir", f"{fpir:g}", "the default; nothing here speaks against it")
+
+
+def matrix_settings(accuracy: Mapping[str, Accuracy]) -> Iterator[Setting]:
+    if len(accuracy) > 1:
+        yield Setting("use", best_scenario(accuracy), BEST)
+    for name, result in accuracy.items():
+        if (found := result.verification) and found.unit == "score":
+            reason = (
+                f"one to one, at most {percent(STRICT_FMR)} of these impostors reach it, and "
+                f"{percent(found.rejected.value)} of genuine scores do not"
+            )
+            yield Setting(f"threshold for {name}", f"{found.threshold:g}", reason)
+
+
+def _headline(name: str, result: Accuracy) -> str:
+    open_set = result.open_set
+    if not result.cmc:
+        return "No verdict: nobody could be searched for. Give each subject at least two samples."
+    if result.cmc[0].y.high < USABLE:
+        return f"Not reliable: even with {name}, the right person too often does not come first."
+    if open_set and _unsafe(open_set):
+        return f"Not safe as it is set: {name} gave too many wrong answers. Have each one reviewed."
+    if not open_set or result.people < FEWEST_PEOPLE:
+        return f"Too few people for a firm verdict: give at least {FEWEST_PEOPLE}, or better 300."
+    if open_set.named.value >= GOOD:
+        return f"Good: with {name}, nearly all returning people are named without review."
+    return f"Usable with a reviewer: with {name}, many searches need a person to look."
+
+
+def _unsafe(open_set: OpenSet) -> bool:
+    broken = any(risk.finding == Finding.BROKEN for risk in open_set.risks)
+    return broken or open_set.lost.low > MAX_LOST or open_set.misnamed.low > SearchOptions().fpir
+
+
+def _outcomes(result: Accuracy) -> Iterator[str]:
+    if not result.cmc:
+        yield "no enrolled subject has a second sample, so recognition was not measured."
+    elif not (found := result.open_set):
+        first = result.cmc[0].y
+        yield f"the right person came first in {percent(first.value)} of {first.trials:,} searches."
+    else:
+        yield (
+            f"of {found.named.trials:,} searches for enrolled people, {percent(found.named.value)} "
+            f"named them, {percent(found.reviewed.value)} went to review, {found.lost.count:,} "
+            f"found nobody and {found.misnamed.count:,} named someone else. Of "
+            f"{found.strangers_named.trials:,} for strangers, {found.strangers_named.count:,} "
+            f"named someone and {percent(found.strangers_reviewed.value)} went to review."
+        )
+
+
+def _warnings(result: Accuracy) -> Iterator[str]:
+    for risk in result.open_set.risks if result.open_set else ():
+        if risk.finding == Finding.BROKEN:
+            yield (
+                f"at a promised {percent(risk.fpir)}, {percent(risk.observed.value)} of strangers "
+                "were named. Check whether one person appears under two ids."
+            )
+    open_sets = {name: group.open_set for name, group in result.groups.items() if group.open_set}
+    yield from _gap("returning people were named", {n: o.named for n, o in open_sets.items()})
+    loosest = {name: open_set.risks[0].observed for name, open_set in open_sets.items()}
+    yield from _gap("at the loosest setting, strangers were named", loosest)
+
+
+def _gap(what: str, rates: Mapping[str, Rate]) -> Iterator[str]:
+    """A line if the intervals of two groups do not overlap."""
+    if rates:
+        low, high = min(rates, key=lambda g: rates[g].high), max(rates, key=lambda g: rates[g].low)
+        if rates[low].high < rates[high].low:
+            yield (
+                f"groups differ: {what} in {percent(rates[high].value)} of searches in group "
+                f"{high}, and in {percent(rates[low].value)} in group {low}."
+            )
