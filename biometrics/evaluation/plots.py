@@ -64,8 +64,8 @@ def distributions(verification: Verification) -> Chart:
     axes.set_yscale("log")
     axes.yaxis.set_major_formatter(PERCENT)
     axes.yaxis.set_minor_locator(NullLocator())
-    counts = verification.genuine_count, verification.impostor_count
-    return _chart(axes, [f"{counts[0]:,} genuine", f"{counts[1]:,} impostor"])
+    genuine, impostor = verification.genuine_count, verification.impostor_count
+    return _chart(axes, [f"{genuine:,} genuine", f"{impostor:,} impostor"])
 
 
 def scatter(series: Mapping[str, tuple[np.ndarray, np.ndarray]], x: str, y: str) -> Chart:

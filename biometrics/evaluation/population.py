@@ -74,7 +74,7 @@ class Population:
 
     def scenarios(self) -> dict[str, tuple[str, ...]]:
         """Each modality alone, then all together if anybody has several."""
-        groups = [(modality,) for modality in self.matchers]
+        groups: list[tuple[str, ...]] = [(modality,) for modality in self.matchers]
         if any(len({trait[0] for trait in person.traits}) > 1 for person in self.people):
             groups.append(tuple(self.matchers))
         return {" + ".join(group): group for group in groups}

@@ -84,7 +84,7 @@ def _draw(minutiae: Minutiae) -> Pixels:
     pen.text((8, 6), f"A minutiae record, not an image: {len(minutiae)} points", "black")
     if len(minutiae):
         # Placed by their own extent, since some vendors' records state a wrong image size.
-        points = np.column_stack([minutiae.x, minutiae.y])
+        points = np.column_stack([minutiae.x, minutiae.y]).astype(np.float64)
         points -= (points.min(axis=0) + points.max(axis=0)) / 2
         points = THUMBNAIL_SIDE * (0.5 + 0.4 * points / max(points.max(), THUMBNAIL_SIDE / 2))
         for (x, y), angle in zip(points.tolist(), minutiae.angle.tolist(), strict=True):

@@ -43,7 +43,8 @@ def read_score_matrix(name: str, data: bytes) -> np.ndarray:
 
 def matrix_trials(matrices: Mapping[str, np.ndarray]) -> tuple[dict[str, Trials], list[str]]:
     """The trials of each matrix and of their fusion, and notes on how they were read."""
-    results, evidences, notes = {}, [], []
+    results, evidences = {}, []
+    notes: list[str] = []
     for name, matrix in matrices.items():
         scores = _usable(name, matrix, notes)
         calibrated = _calibrate(scores)
@@ -77,7 +78,8 @@ def _rows(data: bytes) -> Iterator[list[str]]:
 def _parse(rows: Iterator[list[str]]) -> np.ndarray:
     first = next(rows, [""])
     labelled = not _is_number(first[0])
-    size, ids, scores = len(first) - labelled, [], []
+    size, ids = len(first) - labelled, []
+    scores: list[np.ndarray] = []
     for number, row in enumerate(rows if labelled else chain([first], rows), 1 + labelled):
         if len(row) != len(first) or len(scores) == size:
             raise ValueError(f"row {number} does not fit {size} columns; {SQUARE}")

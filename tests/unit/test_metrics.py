@@ -74,3 +74,12 @@ def test_equal_error_rate_at_the_extremes():
 def test_binomial_interval_agrees_with_scipy(count, trials):
     expected = binomtest(count, trials).proportion_ci()
     assert metrics.binomial_interval(count, trials) == pytest.approx(tuple(expected))
+
+
+def test_a_persons_repeated_trials_do_not_narrow_the_interval():
+    events = np.arange(50) < 10
+    once = metrics.rate_by_person(events, np.arange(50))
+    repeated = metrics.rate_by_person(np.repeat(events, 8), np.repeat(np.arange(50), 8))
+    assert (once.low, once.high) == pytest.approx(metrics.binomial_interval(10, 50))
+    assert (repeated.low, repeated.high) == pytest.approx((once.low, once.high))
+    assert (repeated.count, repeated.trials) == (80, 400)
