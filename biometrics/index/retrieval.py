@@ -1,4 +1,4 @@
-"""Finds the subjects whose codes are most like a probe's."""
+"""Finds the subjects whose codes are most like a probe's (Gyaourova and Ross, 2009, section 2)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,46 +7,175 @@ import numpy as np
 
 from ..arrays import Floats, Owners, Rows
 from ..errors import SettingError
-from .discretisation import unpack
-from .encoder import standardise
+from ..threads import in_parallel
+from .fusion import fuse, keep_best, rows_of
+from .probes import bit_probes
+from .scans import BLOCK_GRAIN, count_bits, score_levels
+from .selection import at_least, best, best_subjects
 from .settings import Fusion, Measure
-from .table import CodeTable
+from .sweeps import sweep_table
+from .table import BLOCK, CodeTable
+
+LARGE = 4 * BLOCK  # rows; below this the shortcuts cost more than they save
+BATCH = 64  # probes in one sweep
+
+# In a large table the bits choose a pool, and only that is correlated. This share of the rows
+# holds 99% of the exact best 100 of a million, even with just one bit a value.
+POOL_SHARE = 1 / 18
+POOL_SHORTLISTS = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Channel:
+    """One trait of a probe, and the rows that it may be compared with."""
+
     table: CodeTable
-    queries: Floats
-    owners: Owners
-    threshold: float | None = None
+    queries: Floats  # (samples, length) from `Encoder.query`; the best pair of samples counts
+    owners: Owners  # of the table's first rows, the only ones scanned; -1 leaves a row out
+    threshold: float | None = None  # in impostor standard deviations
+
+    def __post_init__(self) -> None:
+        # The kernels check no bounds.
+        if len(self.owners) > len(self.table):
+            raise ValueError(f"{len(self.owners)} owners for a table of {len(self.table)} rows")
+        if self.queries.shape[1:] != (self.table.encoder.length,) or not len(self.queries):
+            raise ValueError(f"queries of shape {self.queries.shape} do not fit this table")
 
 
 def retrieve(
     channels: Sequence[Channel], measure: Measure, fusion: Fusion, shortlist: int | None
 ) -> Rows:
-    """Distinct subject numbers."""
-    subjects = 1 + max((int(c.owners.max(initial=-1)) for c in channels), default=-1)
-    best = np.full((len(channels), subjects + 1), np.nan)
-    for line, channel in zip(best, channels, strict=True):
-        encoder, codes = channel.table.encoder, channel.table.codes.rows[: len(channel.owners)]
-        if not encoder.settings.supports(measure):
-            raise SettingError(f"{measure} needs other codes; run `index build --codes both`")
-        if measure == Measure.HAMMING:
-            stored = np.unpackbits(codes[:, encoder.level_bytes :], 1, encoder.settings.bits)
-            scores = standardise(encoder.rotate(channel.queries)) @ standardise(stored).T
-        else:
-            stored = unpack(codes[:, : encoder.level_bytes], encoder.length, encoder.settings.depth)
-            scores = channel.queries @ standardise(stored).T
-        mean, deviation = encoder.impostor_spread(measure)
-        np.fmax.at(line, channel.owners, (scores.max(axis=0) - mean) / deviation)
-        line -= (channel.threshold or 0) if shortlist is None else 0
-    present = np.flatnonzero(np.isfinite(best[:, :-1]).any(axis=0))
-    combine = {Fusion.CONCAT: np.nansum, Fusion.UNION: np.nanmax, Fusion.INTERSECTION: np.nanmin}
-    fused = combine[fusion](best[:, present], axis=0)
-    return present[fused > 0] if shortlist is None else present[np.argsort(-fused)[:shortlist]]
+    """Distinct subject numbers: the best `shortlist`, or else those above the thresholds."""
+    return retrieve_many([channels], measure, fusion, shortlist)[0]
 
 
 def retrieve_many(
     probes: Sequence[Sequence[Channel]], measure: Measure, fusion: Fusion, shortlist: int | None
 ) -> list[Rows]:
-    return [retrieve(channels, measure, fusion, shortlist) for channels in probes]
+    """`retrieve` for each probe. Those of one channel share a pass if they share `owners`."""
+    if shortlist is not None and shortlist < 1:
+        raise SettingError(f"a shortlist must hold at least 1 subject, not {shortlist}")
+    for channels in probes:
+        _check(channels, measure)
+    swept = _sweep(probes, measure, shortlist) if shortlist else {}
+    rest = [number for number in range(len(probes)) if number not in swept]
+
+    def retrieve_rest(start: int, stop: int) -> None:
+        for number in rest[start:stop]:
+            channels = probes[number]
+            swept[number] = (
+                _best(channels, measure, fusion, shortlist)
+                if shortlist
+                else _above_thresholds(channels, measure, fusion)
+            )
+
+    in_parallel(retrieve_rest, len(rest))
+    return [swept[number] for number in range(len(probes))]
+
+
+def score_subjects(channels: Sequence[Channel], measure: Measure, fusion: Fusion) -> Floats:
+    """What a shortlist ranks by, for every subject: impostor deviations, or -inf with no row."""
+    _check(channels, measure)
+    return fuse(_score_channels(channels, measure), fusion, standardised=True)
+
+
+def _check(channels: Sequence[Channel], measure: Measure) -> None:
+    for channel in channels:
+        if not (settings := channel.table.encoder.settings).supports(measure):
+            raise SettingError(
+                f"the index holds only {settings.codes} codes, which {measure} cannot compare; "
+                "rebuild it with `idsieve index build --codes both`"
+            )
+
+
+def _above_thresholds(channels: Sequence[Channel], measure: Measure, fusion: Fusion) -> Rows:
+    if any(channel.threshold is None for channel in channels):
+        raise SettingError("give a shortlist length, or an index threshold for every modality")
+    scores = _score_channels(channels, measure)
+    thresholds = np.array([[channel.threshold] for channel in channels], np.float32)
+    if fusion != Fusion.CONCAT:
+        return np.flatnonzero(fuse(scores - thresholds, fusion, standardised=False) > 0)
+    # A concatenated code has one threshold: the mean over the traits that it is made of.
+    shared = scores > -np.inf
+    means = (thresholds * shared).sum(axis=0) / np.maximum(shared.sum(axis=0), 1)
+    return np.flatnonzero(fuse(scores, fusion, standardised=True) > means)
+
+
+def _best(channels: Sequence[Channel], measure: Measure, fusion: Fusion, shortlist: int) -> Rows:
+    rows = max((len(channel.owners) for channel in channels), default=0)
+    if measure == Measure.HAMMING or not _bits_help(channels, rows, shortlist):
+        return best(score_subjects(channels, measure, fusion), shortlist)
+    coarse = fuse(_score_channels(channels, None), fusion, standardised=True)
+    pool = at_least(coarse, _pool(len(coarse), shortlist))
+    fine = _score_channels(channels, measure, pool).take(pool, axis=1)
+    return pool[best(fuse(fine, fusion, standardised=True), shortlist)]
+
+
+def _pool(count: int, shortlist: int) -> int:
+    return max(int(POOL_SHARE * count), POOL_SHORTLISTS * shortlist)
+
+
+def _bits_help(channels: Sequence[Channel], rows: int, shortlist: int) -> bool:
+    has_bits = all(c.table.encoder.settings.supports(Measure.HAMMING) for c in channels)
+    return has_bits and rows >= max(LARGE, 3 * _pool(rows, shortlist))
+
+
+def _score_channels(
+    channels: Sequence[Channel], measure: Measure | None, pool: Rows | None = None
+) -> Floats:
+    """Each subject's best score in impostor deviations: (channels, subjects).
+
+    No measure means the weighted bits. With a `pool`, only its subjects are correlated.
+    """
+    subjects = 1 + max((int(channel.owners.max(initial=-1)) for channel in channels), default=-1)
+    scores = np.empty((len(channels), subjects), np.float32)
+    chosen = np.zeros(subjects + 1, np.bool_)
+    chosen[slice(-1) if pool is None else pool] = True
+
+    def score(start: int, stop: int) -> None:
+        for channel, line in zip(channels[start:stop], scores[start:stop], strict=True):
+            table, owners, encoder = channel.table, channel.owners, channel.table.encoder
+            mean, deviation = encoder.impostor_spread(measure or Measure.HAMMING)
+            line.fill(-np.inf)
+            if measure is None or measure == Measure.HAMMING:
+                probes = bit_probes(encoder, channel.queries, encoder.settings.weighted)
+                gains, offsets = probes.gains / deviation, (probes.offsets - mean) / deviation
+                for probe, totals in enumerate(count_bits(table, probes, len(owners))):
+                    keep_best(line, owners, totals, float(gains[probe]), float(offsets[probe]))
+            else:
+                rows = rows_of(owners, chosen)
+                for query in channel.queries:
+                    values = score_levels(table, query, measure, rows)
+                    keep_best(line, owners[rows], values, 1 / deviation, -mean / deviation)
+
+    in_parallel(score, len(channels), 1 if subjects > BLOCK_GRAIN * BLOCK else len(channels) + 1)
+    return scores
+
+
+def _sweep(
+    probes: Sequence[Sequence[Channel]], measure: Measure, shortlist: int
+) -> dict[int, Rows]:
+    """The shortlists that a sweep can give, by the probe's number."""
+    groups: dict[tuple[int, int], list[int]] = {}
+    for number, channels in enumerate(probes):
+        if (
+            measure in (Measure.PEARSON, Measure.HAMMING)
+            and len(channels) == 1
+            and _bits_help(channels, len(channels[0].owners), shortlist)
+        ):
+            groups.setdefault((id(channels[0].table), id(channels[0].owners)), []).append(number)
+    shortlists = {}
+    for group in groups.values():
+        for start in range(0, len(group), BATCH):
+            batch = {number: probes[number][0] for number in group[start : start + BATCH]}
+            table, owners = batch[group[start]].table, batch[group[start]].owners
+            queries = np.concatenate([channel.queries for channel in batch.values()])
+            pool = _pool(len(owners), shortlist)
+            found = iter(sweep_table(table, queries, owners, measure, shortlist, pool))
+            for number, channel in batch.items():
+                lists = [next(found) for _ in channel.queries]
+                if all(lists):
+                    joined = map(np.concatenate, zip(*lists, strict=True))
+                    subjects, _ = best_subjects(*joined, shortlist) if lists[1:] else lists[0]
+                    shortlists[number] = subjects.astype(np.int64)
+    return shortlists
