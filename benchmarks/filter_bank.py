@@ -96,10 +96,9 @@ def training_time() -> Result:
 
 def _one_solve_a_class(samples: Floats, owners: Owners) -> np.ndarray:
     """As quick as that can be: real arithmetic, and each R by subtraction from the total."""
-    rows = samples.astype(np.float64)
-    scatter = rows.T @ rows
+    scatter = samples.T @ samples
     scatter += RIDGE * np.trace(scatter) * np.eye(len(scatter))
-    classes = (rows[owners == label] for label in np.unique(owners))
+    classes = (samples[owners == label] for label in np.unique(owners))
     return np.transpose([np.linalg.solve(scatter - z.T @ z, z.mean(axis=0)) for z in classes])
 
 

@@ -101,7 +101,8 @@ def design_filters(samples: Floats, owners: Owners) -> Floats:
     all: (S - Z'Z)^-1 Z' = S^-1 Z' (I - Z S^-1 Z')^-1. The criterion leaves a filter's scale free,
     and unit length keeps any one class from dominating the cosine.
     """
-    rows = samples[np.argsort(owners, kind="stable")].astype(np.float64)
+    # Single precision will do, since the ridge bounds the condition number by 1 + 1 / RIDGE.
+    rows = samples[np.argsort(owners, kind="stable")]
     sizes = np.unique(owners, return_counts=True)[1]
     scatter = rows.T @ rows
     scatter[np.diag_indices_from(scatter)] += RIDGE * np.trace(scatter)
@@ -113,7 +114,7 @@ def design_filters(samples: Floats, owners: Owners) -> Floats:
         members = starts[classes, None] + np.arange(size)
         own, own_solved = rows[members], solved[members]  # (classes, size, dimensions)
         weights = np.linalg.solve(np.eye(size) - own @ own_solved.mT, np.ones(size))
-        filters[classes] = np.einsum("cs,csd->cd", weights, own_solved)
+        filters[classes] = np.einsum("cs,csd->cd", weights.astype(rows.dtype), own_solved)
     return unit_rows(filters).T
 
 

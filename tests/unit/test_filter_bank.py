@@ -65,7 +65,7 @@ def test_filters_equal_the_frequency_domain_form_of_equations_3_to_5(sizes, moda
     lengths = random.integers(2, 9, modalities)
     samples = [random.normal(size=(len(owners), length)) for length in lengths]
     probes = [random.normal(size=(5, length)) for length in lengths]
-    fast = np.hstack(probes) @ design_filters(np.hstack(samples), owners)
+    fast = np.hstack(probes) @ design_filters(np.hstack(samples, dtype=np.float32), owners)
     assert fast == pytest.approx(literal_features(samples, owners, probes), rel=1e-4, abs=1e-4)
 
 
