@@ -1,23 +1,34 @@
 """From a fingerprint file to its minutiae, its kept crop and its quality."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
 
+from ...arrays import Pixels
+from ...errors import BadSampleError
 from ...formats.images import decode_image, encode_image
 from ...formats.minutiae import DPI, Minutiae
 from ...formats.minutiae_records import is_record, read_record
 from ...samples import Sample
-from .leader import find_minutiae
+from .leader import SIDE_STEP, find_minutiae
+from .quality import NO_FINGERPRINT, check_count, check_fingerprint, check_image, print_quality
+from .resolution import resolution
+from .ridges import Ridges, find_ridges
 
-EXTRACTOR_VERSION = "1"
+EXTRACTOR_VERSION = "2"
+
+MAX_AREA = 1_000_000  # pixels at 500 dpi; a rolled finger's box on a card has 600,000
+NETWORK_PERIODS = (7.0, 8.3)  # wider ridges cost the network more time and gain nothing
+MIN_ZOOM = 0.75
+SLACK = 12  # pixels of margin that may be cut to spare the network a whole step of size
+CROP_QUALITY = 70
 
 
 @dataclass(frozen=True)
 class Print:
-    minutiae: Minutiae
-    crop: bytes  # an image at 500 dpi, or the minutiae record as it came
+    minutiae: Minutiae  # in the coordinates of the crop
+    crop: bytes  # a JPEG of the print at 500 dpi, or the minutiae record as it came
     quality: float  # 0 (barely usable) to 1
 
 
@@ -25,9 +36,71 @@ def extract_print(sample: Sample) -> Print:
     """Raise `BadSampleError` with the reason if the sample cannot be used."""
     if is_record(sample.data):
         minutiae, crop = read_record(sample.data), sample.data
+    elif sample.kept:
+        pixels, crop = decode_image(sample.data, "L").pixels, sample.data
+        minutiae = _read_minutiae(pixels, _zoom(find_ridges(pixels), DPI))
     else:
-        image = Image.fromarray(decode_image(sample.data, "L").pixels)
-        width, height = (round(side * DPI / (sample.dpi or DPI)) for side in image.size)
-        pixels = np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
-        minutiae, crop = find_minutiae(pixels), encode_image(pixels, "JPEG", dpi=DPI, quality=80)
-    return Print(minutiae, crop, min(1.0, float(minutiae.quality.sum()) / 40))
+        minutiae, crop = _from_scan(sample)
+    if not sample.kept:
+        check_count(minutiae)
+    return Print(minutiae, crop, print_quality(minutiae))
+
+
+def _from_scan(sample: Sample) -> tuple[Minutiae, bytes]:
+    image = decode_image(sample.data, "L")
+    check_image(image.pixels)
+    ridges = find_ridges(image.pixels)
+    if ridges is None:
+        raise BadSampleError(NO_FINGERPRINT)
+    dpi = resolution(sample.dpi, image.dpi, ridges)
+    pixels = _resize(_cut_out(image.pixels, ridges, dpi), DPI / dpi)
+    minutiae = _read_minutiae(pixels, _zoom(ridges, dpi))
+    check_fingerprint(minutiae, ridges)
+    return minutiae, encode_image(pixels, "JPEG", dpi=DPI, quality=CROP_QUALITY)
+
+
+def _cut_out(pixels: Pixels, ridges: Ridges, dpi: float) -> Pixels:
+    """The print alone. A poor one keeps its whole frame, since its outline is a guess."""
+    largest = MAX_AREA * (dpi / DPI) ** 2
+    if not ridges.is_sure and pixels.size <= largest:
+        return pixels
+    left, top, right, bottom = ridges.box
+    pixels = pixels[top:bottom, left:right]
+    if ridges.prints == 1 and pixels.size <= largest:
+        return pixels
+    if not ridges.is_sure:
+        raise BadSampleError(NO_FINGERPRINT)
+    raise BadSampleError(
+        "the image holds several prints, or more ridges than one finger has; crop it to one finger"
+    )
+
+
+def _zoom(ridges: Ridges | None, dpi: float) -> float:
+    """The scale, from 500 dpi, at which the network reads these ridges best for its time."""
+    if ridges is None or not ridges.is_sharp:
+        return 1.0
+    period = ridges.period * DPI / dpi
+    return max(float(np.clip(period, *NETWORK_PERIODS)) / period, MIN_ZOOM)
+
+
+def _read_minutiae(pixels: Pixels, zoom: float) -> Minutiae:
+    zoomed = _resize(pixels, zoom)
+    rows, columns = map(_trimmed, zoomed.shape)
+    found = find_minutiae(zoomed[rows, columns])
+    height, width = pixels.shape
+    x = (found.x + columns.start + 0.5) * (width / zoomed.shape[1]) - 0.5
+    y = (found.y + rows.start + 0.5) * (height / zoomed.shape[0]) - 0.5
+    return replace(
+        found, x=x.clip(0, width - 1), y=y.clip(0, height - 1), width=width, height=height
+    )
+
+
+def _trimmed(side: int) -> slice:
+    excess = side % SIDE_STEP
+    cut = excess if excess <= SLACK and side > SIDE_STEP else 0
+    return slice(cut // 2, side - cut + cut // 2)
+
+
+def _resize(pixels: Pixels, scale: float) -> Pixels:
+    height, width = (max(round(side * scale), 1) for side in pixels.shape)
+    return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.LANCZOS))

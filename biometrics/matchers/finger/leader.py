@@ -1,4 +1,4 @@
-"""Finds minutiae with the LEADER network, under ONNX Runtime."""
+"""Finds minutiae with the LEADER network (Cappelli and Ferrara, arXiv 2602.15493)."""
 
 from functools import cache
 from importlib.util import find_spec
@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...arrays import Pixels
+from ...arrays import Floats, Pixels
 from ...errors import ModelError
 from ...formats.minutiae import BIFURCATION, ENDING, Minutiae
-from ...models import cached_file, onnx_session
+from ...models import cached_file, file_hash, onnx_session, supplied_file
+from .leader_stems import Weights, run_stems, stem_table
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-GRAPH = "leader-1.onnx"  # renamed whenever leader_graph.py changes what it writes
+WEIGHTS = "LEADER.weights.h5"
+WEIGHTS_SHA256 = "0cbf12af936482d10ba54b23f40a9b192ab767df2f81bc96c5954585735fefe6"
+CONVERSION = "leader-2"  # renamed whenever the graph or the stems' table changes
 MIN_CONFIDENCE = 0.2
 SIDE_STEP = 32  # the network halves the image five times
 
@@ -24,37 +27,52 @@ def find_minutiae(pixels: Pixels) -> Minutiae:
     """The minutiae of dark ridges at 500 dpi, surest first, with the confidence as quality."""
     height, width = pixels.shape
     padding = [(0, -height % SIDE_STEP), (0, -width % SIDE_STEP)]
-    image = np.pad(pixels, padding, constant_values=pixels[0, 0]).astype(np.float32)
-    points, confidence, direction, ending = _session().run(None, {"image": image})
+    padded = np.pad(pixels, padding, constant_values=pixels[0, 0])
+    table, session = _network()
+    points, confidence, direction, ending = session.run(None, run_stems(padded, table))
     y, x = points.T
     order = np.argsort(-confidence, kind="stable")
-    order = order[((order > 0) & (y[order] < height) & (x[order] < width))]
-    phase = y[order] % 2 * 2 + x[order] % 2
-    cos, sin = direction.reshape(-1, 4, 2)[order, phase].T
+    order = order[(y[order] < height) & (x[order] < width)]
+    pixel = y[order] % 2 * 2 + x[order] % 2
+    cos, sin = direction.reshape(-1, 4, 2)[order, pixel].T
+    is_ending = ending.reshape(-1, 4)[order, pixel] >= 0
     return Minutiae(
         x=x[order].astype(np.float32),
         y=y[order].astype(np.float32),
         angle=np.arctan2(sin, cos) % np.float32(2 * np.pi),
-        kind=np.where(ending.reshape(-1, 4)[order, phase] >= 0, ENDING, BIFURCATION).astype("u1"),
-        quality=confidence[order],
+        kind=np.where(is_ending, ENDING, BIFURCATION).astype(np.uint8),
+        quality=confidence[order].clip(0, 1),
         width=width,
         height=height,
     )
 
 
-@cache
-def _session() -> "InferenceSession":
-    return onnx_session(cached_file(GRAPH, _build))
+def read_weights() -> Weights:
+    """The makers' weights, from IDSIEVE_MODELS or else from their package."""
+    import h5py
+
+    path = supplied_file(WEIGHTS) or _packaged_weights()
+    if file_hash(path) != WEIGHTS_SHA256:
+        raise ModelError(f"{path} is damaged or of another version; take it from pyfing 0.7.3")
+    with h5py.File(path) as file:
+        layers = [layer["vars"] for layer in file["layers"].values() if len(layer["vars"])]
+        return {layer.attrs["name"]: [array[()] for array in layer.values()] for layer in layers}
 
 
-def _build(target: Path) -> None:
-    from .leader_graph import write_graph
-
-    write_graph(weights_file(), target, MIN_CONFIDENCE)
-
-
-def weights_file() -> Path:
+def _packaged_weights() -> Path:
     package = find_spec("pyfing")  # importing it would need Keras
     if not package or not package.origin:
         raise ModelError("the fingerprint model is missing; run: pip install pyfing==0.7.3")
-    return Path(package.origin).with_name("models") / "LEADER.weights.h5"
+    return Path(package.origin).with_name("models") / WEIGHTS
+
+
+@cache
+def _network() -> tuple[Floats, "InferenceSession"]:
+    table = cached_file(f"{CONVERSION}.npy", lambda path: np.save(path, stem_table(read_weights())))
+    return np.load(table), onnx_session(cached_file(f"{CONVERSION}.onnx", _convert))
+
+
+def _convert(target: Path) -> None:
+    from .leader_graph import write_graph
+
+    write_graph(read_weights(), MIN_CONFIDENCE, target)

@@ -1,177 +1,219 @@
-"""Builds the LEADER minutiae network as an ONNX graph from its makers' Keras weights.
+"""Builds the LEADER network after its stems as an ONNX graph, from its makers' weights.
 
-Cappelli and Ferrara, "LEADER", arXiv 2602.15493.
+Cappelli and Ferrara, arXiv 2602.15493. Every rearrangement here is exact: the tests hold the
+network layer by layer as published. Images are (batch, rows, columns, channels) throughout.
 """
 
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from .leader_stems import NORM_EPSILON, Weights
+
 LEVELS = 4
-NORM_EPSILON = 1e-3  # Keras's default
-BLOCK = 16  # ONNX Runtime's fast convolutions need whole blocks of channels
-PATCH = 9  # a head's 3x3 cells, and the 7x7 filter under each
+LARGE_BLOCKS = ("enc1_0", "dec1_0", "head_0_ibc")
+PATCH = 9  # a head reads 3x3 cells at a minutia, each under a 7x7 filter
+CHANNELS_FIRST, CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
-def read_weights(path: Path) -> dict[str, list[np.ndarray]]:
-    with h5py.File(path) as file:
-        groups = [layer["vars"] for layer in file["layers"].values() if len(layer["vars"])]
-        return {g.attrs["name"]: [array[()] for array in g.values()] for g in groups}
+def write_graph(weights: Weights, min_confidence: float, target: Path) -> None:
+    """The graph takes the two stems' outputs, `context` and `detail`, as (channels, rows, columns).
+
+    It gives `points` (n, 2) as row and column, `confidence` (n,), and for each of the four
+    pixels of a point's 2x2 cell, `direction` (n, 1, 1, 4 * 2) and `ending` (n, 1, 1, 4).
+    """
+    net = _Leader(weights)
+    stems = ["context", "detail"]
+    context, detail = (
+        net.op("Transpose", net.op("Unsqueeze", stem, [0]), perm=CHANNELS_LAST) for stem in stems
+    )
+    context = net.attend(net.hourglass(context, net.separable, 0))
+    features = net.hourglass(net.op("Concat", context, detail, axis=3), net.bottleneck, 1)
+    points, confidence = net.peaks(net.head(features, 0, "pos", pad=True), min_confidence)
+    patches = net.patches(features, points)
+    outputs = {
+        "points": points,
+        "confidence": confidence,
+        "direction": net.head(patches, 1, "dir", pad=False),
+        "ending": net.head(patches, 2, "typ", pad=False),
+    }
+    graph = helper.make_graph(
+        net.nodes
+        + [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()],
+        "LEADER",
+        [_tensor(stem, 3) for stem in stems],
+        [helper.make_empty_tensor_value_info(name) for name in outputs],
+        net.constants,
+    )
+    opset = helper.make_opsetid("", 20)
+    onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=9), target)
 
 
-class Builder:
-    def __init__(self, weights):
-        self.weights = weights
-        self.nodes = []
-        self.constants = []
-        self.scope = ""
+def _tensor(name: str, rank: int) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank)
+
+
+class _Layers:
+    """Adds nodes to a graph. Each method returns the name of its result."""
+
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self.numbers = count()
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        names = []
-        for value in inputs:
-            if not isinstance(value, str):
-                array = np.asarray(value)
-                array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
-                value = f"constant{len(self.constants)}"
-                self.constants.append(numpy_helper.from_array(array, value))
-            names.append(value)
-        name = f"{self.scope}/{kind}{len(self.nodes)}"
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        name = f"{kind}{next(self.numbers)}"
         self.nodes.append(helper.make_node(kind, names, [name], name, **attributes))
         return name
 
-    def planar(self, kind, x, *inputs, **attributes):
-        x = self.op("Transpose", x, perm=[0, 3, 1, 2])
-        return self.op("Transpose", self.op(kind, x, *inputs, **attributes), perm=[0, 2, 3, 1])
+    def constant(self, value: Any) -> str:
+        array, name = np.asarray(value), f"constant{next(self.numbers)}"
+        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        self.constants.append(numpy_helper.from_array(array, name))
+        return name
 
-    def conv(self, x, kernel, *bias, dilation=1, pad=True):
-        pads = [len(kernel) // 2 * dilation * pad] * 4
+    def row_by_row(self, layers: Callable[..., str], *images: str) -> str:
+        """`layers(*images)` for one row at a time, so that wide layers stay in the cache."""
+        outer, self.nodes, first = self.nodes, [], len(self.constants)
+        rows = [f"{image}_row" for image in images]
+        *inputs, output = (_tensor(name, 2) for name in [*rows, layers(*rows)])
+        body = helper.make_graph(self.nodes, "row", inputs, [output], self.constants[first:])
+        self.nodes, self.constants = outer, self.constants[:first]
+        stacks = [self.op("Squeeze", image, [0]) for image in images]
+        return self.op(
+            "Unsqueeze", self.op("Scan", *stacks, body=body, num_scan_inputs=len(rows)), [0]
+        )
+
+    def spatial(self, kind: str, x: str, *inputs: Any, **attributes: Any) -> str:
+        """ONNX Runtime merges both transposes into the repacking that it does anyway."""
+        x = self.op("Transpose", x, perm=CHANNELS_FIRST)
+        return self.op("Transpose", self.op(kind, x, *inputs, **attributes), perm=CHANNELS_LAST)
+
+    def conv(self, x: str, kernel: np.ndarray, bias: np.ndarray, pad: int, spread: int = 1) -> str:
         kernel = kernel.transpose(3, 2, 0, 1)
-        return self.planar("Conv", x, kernel, *bias, pads=pads, dilations=[dilation] * 2)
+        return self.spatial("Conv", x, kernel, bias, pads=[pad] * 4, dilations=[spread] * 2)
 
-    def depthwise(self, x, kernel, pad=True):
-        pads = [len(kernel) // 2 * pad] * 4
-        return self.planar(
-            "Conv", x, kernel.transpose(2, 3, 0, 1), pads=pads, group=kernel.shape[2]
-        )
+    def depthwise(self, x: str, kernel: np.ndarray, pad: int) -> str:
+        channels = kernel.shape[2]
+        if spare := -channels % 4:  # any other count takes a path ten times slower
+            x = self.op("Pad", x, [0, spare], "", [3])
+            wider = np.pad(kernel, [(0, 0), (0, 0), (0, spare), (0, 0)])
+            return self.op("Slice", self.depthwise(x, wider, pad), [0], [channels], [3])
+        return self.spatial("Conv", x, kernel.transpose(2, 3, 0, 1), pads=[pad] * 4, group=channels)
 
-    def dense(self, x, matrix, bias):
-        return self.op("Add", self.op("MatMul", x, matrix.reshape(matrix.shape[-2:])), bias)
+    def dense(self, x: str, kernel: np.ndarray, bias: np.ndarray) -> str:
+        return self.op("Add", self.op("MatMul", x, kernel[0, 0]), bias)
 
-    def norm(self, x, name):
-        return self.op("LayerNormalization", x, *self.weights[f"{name}_ln"], epsilon=NORM_EPSILON)
+    def norm_dense(
+        self, x: str, gain: np.ndarray, shift: np.ndarray, kernel: np.ndarray, bias: np.ndarray
+    ) -> str:
+        """Normalised channels sum to zero, so adding 1 to each lets the matrix carry the bias."""
+        matrix, ones = gain[:, None] * kernel[0, 0], np.ones_like(gain)
+        matrix = matrix - matrix.mean(axis=0) + (shift @ kernel[0, 0] + bias) / len(gain)
+        x = self.op("LayerNormalization", x, ones, ones, epsilon=NORM_EPSILON)
+        return self.op("MatMul", x, matrix)
 
-    def pool(self, kind, x):
-        return self.planar(kind, x, kernel_shape=[2, 2], strides=[2, 2])
+    def halve(self, x: str, channels: int) -> str:
+        """The largest of each 2x2 for the first half of the channels, and the mean for the rest."""
+        halves = [
+            self.op(
+                "Slice",
+                self.spatial(kind, x, kernel_shape=[2, 2], strides=[2, 2]),
+                [start],
+                [start + channels // 2],
+                [3],
+            )
+            for kind, start in (("MaxPool", 0), ("AveragePool", channels // 2))
+        ]
+        return self.op("Concat", *halves, axis=3)
 
-    def stem(self, image, name, pool):
-        self.scope = name
-        near = self.conv(image, *self.weights[f"{name}_conv"])
-        far = self.conv(image, *self.weights[f"{name}_dilated_conv"], dilation=2)
-        return self.pool(
-            pool, self.op("Gelu", self.norm(self.op("Concat", near, far, axis=3), name))
-        )
+    def double(self, x: str) -> str:
+        rounding = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        return self.op("Resize", x, "", [1.0, 2.0, 2.0, 1.0], **rounding)
 
-    def separable(self, x, name):
-        self.scope = name
-        spatial, matrix, bias = self.weights[f"{name}_conv"]
-        x = self.dense(self.depthwise(x, spatial), matrix, bias)
-        return self.op("Gelu", self.norm(x, name)), len(bias)
 
-    def bottleneck(self, x, name, pad=True):
-        self.scope = name
-        y = self.norm(self.depthwise(x, *self.weights[f"{name}_depthwise_conv"], pad), name)
-        y = self.op("Gelu", self.dense(y, *self.weights[f"{name}_conv_exp"]))
-        reduce, reduce_bias = self.weights[f"{name}_conv_red"]
-        adjust, bias = self.weights[f"{name}_conv_adj"]
-        if not pad:
-            x = self.op("Slice", x, [3, 3], [-3, -3], [1, 2])
-        y = self.dense(y, reduce @ adjust, reduce_bias @ adjust[0, 0] + bias)
-        return self.op("Add", y, self.op("MatMul", x, adjust[0, 0])), len(bias)
+class _Leader(_Layers):
+    """The network's blocks, under the names that its weights have."""
 
-    def hourglass(self, x, block, number):
+    def __init__(self, weights: Weights) -> None:
+        super().__init__()
+        self.weights = weights
+
+    def hourglass(self, x: str, block: Callable[[str, str], tuple[str, int]], number: int) -> str:
         skips = []
         for level in range(LEVELS):
-            x, width = block(x, f"enc{number}_{level}")
+            x, channels = block(x, f"enc{number}_{level}")
             skips.append(x)
-            a = self.op("Slice", self.pool("MaxPool", x), [0], [width // 2], [3])
-            b = self.op("Slice", self.pool("AveragePool", x), [width // 2], [width], [3])
-            x = self.op("Concat", a, b, axis=3)
+            x = self.halve(x, channels)
         for level in reversed(range(LEVELS)):
             x, _ = block(x, f"dec{number}_{level}")
-            x = self.op(
-                "Resize",
-                x,
-                "",
-                [1.0, 2.0, 2.0, 1.0],
-                coordinate_transformation_mode="asymmetric",
-                nearest_mode="floor",
-            )
-            x = self.op("Concat", x, skips[level], axis=3)
+            x = self.op("Concat", self.double(x), skips[level], axis=3)
         return x
 
-    def attend(self, x):
-        self.scope = "attention"
+    def separable(self, x: str, name: str) -> tuple[str, int]:
+        spatial, kernel, bias = self.weights[f"{name}_conv"]
+        x = self.dense(self.depthwise(x, spatial, 2), kernel, bias)
+        x = self.op("LayerNormalization", x, *self.weights[f"{name}_ln"], epsilon=NORM_EPSILON)
+        return self.op("Gelu", x), len(bias)
+
+    def bottleneck(self, x: str, name: str, pad: bool = True) -> tuple[str, int]:
+        """The two linear layers after the wide one are folded into one, which is narrower."""
+        weights = self.weights
+        (reduce, shift), (adjust, bias) = weights[f"{name}_conv_red"], weights[f"{name}_conv_adj"]
+
+        def pointwise(filtered: str, skip: str) -> str:
+            wide = self.norm_dense(filtered, *weights[f"{name}_ln"], *weights[f"{name}_conv_exp"])
+            narrow = self.op("MatMul", self.op("Gelu", wide), (reduce @ adjust)[0, 0])
+            return self.op("Add", narrow, self.dense(skip, adjust, shift @ adjust[0, 0] + bias))
+
+        filtered = self.depthwise(x, weights[f"{name}_depthwise_conv"][0], 3 * pad)
+        skip = x if pad else self.op("Slice", x, [3, 3], [-3, -3], [1, 2])
+        if name in LARGE_BLOCKS:
+            return self.row_by_row(pointwise, filtered, skip), len(bias)
+        return pointwise(filtered, skip), len(bias)
+
+    def attend(self, x: str) -> str:
         views = [
-            self.op("Gelu", self.conv(x, *self.weights[f"attention_conv_d{d}"], dilation=d))
-            for d in (1, 3, 6)
+            self.op("Gelu", self.conv(x, *self.weights[f"attention_conv_d{n}"], pad=n, spread=n))
+            for n in (1, 3, 6)
         ]
         gate = self.dense(self.op("Concat", *views, axis=3), *self.weights["attention_s"])
         return self.op("Mul", x, self.op("Sigmoid", gate))
 
-    def head(self, x, number, output, pad):
+    def head(self, x: str, number: int, output: str, pad: bool) -> str:
+        """Stays at half resolution, and gives the four pixels of each cell as channels.
+
+        A 5x5 filter over a doubled image is one of four 3x3 filters over the image itself.
+        """
         name = f"head_{number}"
-        x, _ = self.bottleneck(x, f"{name}_ibc", pad)
-        x = self.norm(self.dense(x, *self.weights[f"{name}_conv1"]), name)
-        x = self.op("Gelu", self.dense(x, *self.weights[f"{name}_conv2"]))
+        x = self.dense(self.bottleneck(x, f"{name}_ibc", pad)[0], *self.weights[f"{name}_conv1"])
+        x = self.norm_dense(x, *self.weights[f"{name}_ln"], *self.weights[f"{name}_conv2"])
         kernel, bias = self.weights[f"head_conv_{output}"]
-        phases = np.zeros((3, 3, 4, 2, 2, len(bias)))
+        filters = np.zeros((3, 3, 4, 2, 2, len(bias)))
         for row, column, i, j in np.ndindex(2, 2, 5, 5):
-            phases[(row + i) // 2, (column + j) // 2, :, row, column] += kernel[i, j]
-        return self.conv(x, phases.reshape(3, 3, 4, -1), np.tile(bias, 4), pad=pad)
+            filters[(row + i) // 2, (column + j) // 2, :, row, column] += kernel[i, j]
+        return self.conv(
+            self.op("Gelu", x), filters.reshape(3, 3, 4, -1), np.tile(bias, 4), int(pad)
+        )
 
+    def peaks(self, cells: str, min_confidence: float) -> tuple[str, str]:
+        heat = self.op("Transpose", self.op("Sigmoid", cells), perm=CHANNELS_FIRST)
+        blur = self.weights["nms_Gaussian_blur"][0].reshape(1, 1, 5, 5)
+        heat = self.op("Conv", self.op("DepthToSpace", heat, blocksize=2), blur, pads=[2] * 4)
+        highest = self.op("MaxPool", heat, kernel_shape=[7, 7], pads=[3] * 4)
+        is_peak = self.op("GreaterOrEqual", heat, self.op("Max", highest, min_confidence))
+        points = self.op("Transpose", self.op("NonZero", is_peak))
+        return self.op("Slice", points, [2], [4], [1]), self.op("GatherND", heat, points)
 
-def write_graph(weights: Path, target: Path, floor: float) -> None:
-    g = Builder(read_weights(weights))
-    op = g.op
-    image = op("Unsqueeze", "image", [0, 3])
-    x = g.attend(g.hourglass(g.stem(image, "stem0", "MaxPool"), g.separable, 0))
-    x = op("Concat", x, g.stem(image, "stem1", "AveragePool"), axis=3)
-    x = g.hourglass(x, g.bottleneck, 1)
-    heat = op("Sigmoid", g.head(x, 0, "pos", True))
-    g.scope = "peaks"
-    heat = op("DepthToSpace", op("Transpose", heat, perm=[0, 3, 1, 2]), blocksize=2)
-    heat = op("Conv", heat, g.weights["nms_Gaussian_blur"][0].reshape(1, 1, 5, 5), pads=[2] * 4)
-    top = op("MaxPool", heat, kernel_shape=[7, 7], pads=[3] * 4)
-    peaks = op("Squeeze", op("GreaterOrEqual", heat, op("Max", top, floor)), [0, 1])
-    points = op("Transpose", op("NonZero", peaks))
-    points = op("Concat", [[0, 0]], points, axis=0)
-    confidence = op("GatherND", op("Squeeze", heat, [0, 1]), points)
-    cells = op(
-        "Add",
-        op("Unsqueeze", op("Div", points, 2), [1, 2]),
-        np.indices((PATCH, PATCH)).transpose(1, 2, 0),
-    )
-    padded = op("Pad", op("Squeeze", x, [0]), [4, 4, 0, 4, 4, 0])
-    patches = op("GatherND", padded, cells)
-    outputs = {
-        "points": points,
-        "confidence": confidence,
-        "direction": g.head(patches, 1, "dir", False),
-        "ending": g.head(patches, 2, "typ", False),
-    }
-    g.nodes += [helper.make_node("Identity", [v], [k]) for k, v in outputs.items()]
-    graph = helper.make_graph(
-        g.nodes,
-        "LEADER",
-        [helper.make_tensor_value_info("image", TensorProto.FLOAT, ["h", "w"])],
-        [helper.make_empty_tensor_value_info(k) for k in outputs],
-        g.constants,
-    )
-    onnx.save(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9), target
-    )
+    def patches(self, features: str, points: str) -> str:
+        """The cells around each point: direction and kind are not needed anywhere else."""
+        corners = self.op("Unsqueeze", self.op("Div", points, 2), [1, 2])
+        cells = self.op("Add", corners, np.indices((PATCH, PATCH)).transpose(1, 2, 0))
+        padded = self.op("Pad", self.op("Squeeze", features, [0]), [PATCH // 2] * 4, "", [0, 1])
+        return self.op("GatherND", padded, cells)

@@ -1,0 +1,55 @@
+"""Whether a sample is a usable fingerprint, and how good a one.
+
+A refused print is a person not found, so the checks aim at what is no fingerprint at all.
+"""
+
+import numpy as np
+
+from ...arrays import Pixels
+from ...errors import BadSampleError
+from ...formats.minutiae import Minutiae
+from .ridges import Ridges
+
+MIN_SIDE = 64  # pixels
+BLANK_RANGE = 8  # grey levels
+MIN_MINUTIAE = 8
+# The network finds doubtful minutiae in any texture. The less an image looks like ridges, the
+# surer of them it must be on average.
+RIDGE_EVIDENCE = (20, 200)
+MEAN_CONFIDENCE = (0.5, 0.35)
+AMPLE_MINUTIAE = 25  # so many sure ones give a quality of 0.63
+
+NO_FINGERPRINT = (
+    "no fingerprint was found: the image shows something else, or ridges too smudged to read; "
+    "check the file and its modality, or capture the finger again"
+)
+
+
+def check_image(pixels: Pixels) -> None:
+    height, width = pixels.shape
+    if min(height, width) < MIN_SIDE:
+        raise BadSampleError(
+            f"the image is too small for a fingerprint ({width}x{height} pixels); "
+            "use the whole scan, not a thumbnail"
+        )
+    if np.ptp(pixels) < BLANK_RANGE:
+        raise BadSampleError("the image is blank; capture the finger again")
+
+
+def check_fingerprint(minutiae: Minutiae, ridges: Ridges) -> None:
+    needed = np.interp(ridges.evidence, RIDGE_EVIDENCE, MEAN_CONFIDENCE)
+    if not len(minutiae) or minutiae.quality.mean() < needed:
+        raise BadSampleError(NO_FINGERPRINT)
+
+
+def check_count(minutiae: Minutiae) -> None:
+    if len(minutiae) < MIN_MINUTIAE:
+        raise BadSampleError(
+            f"the print has too few minutiae ({len(minutiae)}, and {MIN_MINUTIAE} are needed); "
+            "capture it again with more of the finger's pad on the sensor"
+        )
+
+
+def print_quality(minutiae: Minutiae) -> float:
+    """0 to 1. Squaring lets one sure minutia outweigh several doubtful ones."""
+    return float(-np.expm1(-np.square(minutiae.quality).sum() / AMPLE_MINUTIAE))

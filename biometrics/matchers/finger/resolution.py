@@ -1,0 +1,72 @@
+"""Decides an image's resolution from what the user said, the file's tag and the ridges.
+
+Periods here are pixels at 500 dpi. Real fingers span 6.3 to 11, too wide a range to read a
+resolution from, but narrow enough to tell a wrong one.
+"""
+
+from math import inf, log
+
+from ...errors import BadSampleError
+from ...formats.minutiae import DPI
+from .ridges import Ridges
+
+LOWEST_DPI, HIGHEST_DPI = 200, 4000  # which leaves out the 1, 72 and 96 that programs write
+TYPICAL_PERIOD = 9.0
+USUAL_PERIODS = (7.5, 10.3)
+LIKELY_PERIODS = (5.5, 12.3)  # what a tag, or the assumption of 500 dpi, may imply
+POSSIBLE_PERIODS = (5.3, 13.5)  # what the user's word may imply
+CAMERA_DPI = 400  # tags up to this, such as 300, are often a program's default
+TAG_TRUST = 0.2  # how much less typical a higher tag may make the ridges, as a log ratio
+
+
+def resolution(stated: int | None, tag: float | None, ridges: Ridges) -> float:
+    """The dots per inch to work with. Raises `BadSampleError` rather than guess wildly."""
+    if stated is not None:
+        return _checked(stated, ridges)
+    if tag and LOWEST_DPI <= tag <= HIGHEST_DPI and _believable(tag, ridges):
+        return tag
+    if ridges.is_sure and not _within(LIKELY_PERIODS, ridges.period):
+        raise BadSampleError(
+            f"the ridges are {ridges.period:.1f} pixels apart, as in a scan at {_guess(ridges)}, "
+            "and the file gives no believable resolution; state it with --dpi or a dpi column"
+        )
+    if not ridges.is_sharp:
+        return DPI
+    # Unusual ridges are an unusual finger or another resolution. Meeting them part of the way
+    # leaves either within the error of scale that the matcher tolerates.
+    low, high = USUAL_PERIODS
+    return DPI * ridges.period / min(max(ridges.period, low), high)
+
+
+def _checked(stated: int, ridges: Ridges) -> int:
+    if not LOWEST_DPI <= stated <= HIGHEST_DPI:
+        raise BadSampleError(
+            f"a print must be scanned at {LOWEST_DPI} to {HIGHEST_DPI} dpi, not {stated}; "
+            f"correct --dpi or the dpi column, or scan it again at {DPI}"
+        )
+    period = ridges.period * DPI / stated
+    if ridges.is_sure and not _within(POSSIBLE_PERIODS, period):
+        raise BadSampleError(
+            f"at {stated} dpi the ridges would be {period * 25.4 / DPI:.2f} mm apart, and an "
+            f"adult's are about 0.45; the scan looks like {_guess(ridges)}, so correct --dpi or "
+            "the dpi column"
+        )
+    return stated
+
+
+def _believable(tag: float, ridges: Ridges) -> bool:
+    """Whether the tag explains the ridges better than 500 dpi does."""
+    trust = TAG_TRUST if tag > CAMERA_DPI else 0
+    return _oddness(ridges.period * DPI / tag) - trust < _oddness(ridges.period)
+
+
+def _oddness(period: float) -> float:
+    return abs(log(period / TYPICAL_PERIOD)) if _within(LIKELY_PERIODS, period) else inf
+
+
+def _within(bounds: tuple[float, float], period: float) -> bool:
+    return bounds[0] <= period <= bounds[1]
+
+
+def _guess(ridges: Ridges) -> str:
+    return f"roughly {50 * round(DPI * ridges.period / TYPICAL_PERIOD / 50)} dpi"

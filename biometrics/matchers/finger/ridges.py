@@ -1,0 +1,124 @@
+"""Finds where an image has ridges and how far apart they are, whatever its resolution.
+
+Waves are measured in the image, then in it halved again and again. Each size answers for one
+octave of periods, and the commonest period is taken for the ridges'.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from ...arrays import Pixels
+from .waves import COARSEST, FINEST, STEP, WINDOW, Waves, strongest_waves
+
+HALVINGS = 3  # enough for 4000 dpi
+PURE = 0.35  # the least share of a window's power that a clear ridge wave holds
+SPREAD = 1.4  # how far periods within one finger stray from its own, as a factor
+FAINT = 0.15  # the contrast of a print's weak parts, as a share of its usual contrast
+REACH = 4  # how many windows a weak part may lie from clear ridges
+FRAGMENT = 0.1  # a patch nearby with this share of the largest's ridges is part of the print
+WHOLE_PRINT = 400  # a patch of this area, and half of the largest's, is a print of its own
+SURE_AREA, SURE_FLOW, STRAIGHT, SHARP = 150, 0.6, 0.95, 0.55
+
+
+@dataclass(frozen=True)
+class Ridges:
+    """The largest print in an image. Lengths are the image's own pixels."""
+
+    period: float  # from one ridge to the next
+    box: tuple[int, int, int, int]  # left, top, right, bottom
+    area: float  # of clear ridges, in square periods: about 800 for a flat print
+    prints: int  # how many there are in the image
+    clarity: float  # 0 to 1: the mean purity of the clear ridges
+    flow: float  # up to 1: how well directions agree from one window to the next; 0 for noise
+    straightness: float  # 0 to 1: 1 if all ridges run the same way
+
+    @property
+    def evidence(self) -> float:
+        """The area of ridges that flow as skin's do. Stripes and lines of text have none."""
+        return self.area * self.flow * (self.straightness < STRAIGHT)
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether the period and the box can be acted on."""
+        return self.area >= SURE_AREA and self.flow >= SURE_FLOW and self.straightness < STRAIGHT
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether the period is also exact. Smudges and noise make it read long."""
+        return self.is_sure and self.clarity >= SHARP
+
+
+def find_ridges(pixels: Pixels) -> Ridges | None:
+    """None if nothing in the image repeats."""
+    image = Image.fromarray(pixels)
+    sizes = [1 << n for n in range(HALVINGS + 1) if min(pixels.shape) >= WINDOW << n]
+    levels = {size: strongest_waves(np.asarray(image.reduce(size))) for size in sizes}
+    period = _commonest_period(levels)
+    if period is None:
+        return None
+    size = next((size for size in sizes if period / size <= COARSEST), sizes[-1])
+    waves, step = levels[size], STEP * size
+    clear = (waves.purity > PURE) & (abs(np.log(waves.period * size / period)) < np.log(SPREAD))
+    if not clear.any():
+        return None
+    patch, prints = _largest_patch(waves, clear, WHOLE_PRINT * (period / step) ** 2)
+    clear &= patch
+    period = float(np.median(waves.period[clear])) * size
+    rows, columns = np.nonzero(patch)
+    (top, bottom), (left, right) = _span(rows, step), _span(columns, step)
+    height, width = pixels.shape
+    return Ridges(
+        period=period,
+        box=(
+            left,
+            top,
+            right if right + step <= width else width,
+            bottom if bottom + step <= height else height,
+        ),
+        area=float(clear.sum() * (step / period) ** 2),
+        prints=prints,
+        clarity=float(waves.purity[clear].mean()),
+        flow=_flow(waves.direction * clear),
+        straightness=float(abs(waves.direction[clear].mean())),
+    )
+
+
+def _commonest_period(levels: dict[int, Waves]) -> float | None:
+    votes, edges = np.zeros(60), np.linspace(1, 7, 61)  # in octaves
+    for size, waves in levels.items():
+        finest = FINEST if size == 1 else COARSEST / 2
+        voters = (waves.purity > PURE) & (waves.period > finest) & (waves.period <= COARSEST)
+        if voters.any():
+            curved = 1.05 - abs(waves.direction[voters].mean())  # unlike borders and lines of text
+            weights = waves.purity[voters] ** 2 * size * curved
+            votes += np.histogram(np.log2(waves.period[voters] * size), edges, weights=weights)[0]
+    best = np.convolve(votes, np.hanning(9), "same").argmax()
+    return float(2 ** edges[best : best + 2].mean()) if votes.any() else None
+
+
+def _largest_patch(waves: Waves, clear: np.ndarray, whole: float) -> tuple[np.ndarray, int]:
+    """The windows of the largest print, weak parts included, and the number of prints."""
+    from scipy.ndimage import binary_dilation, label
+
+    textured = waves.contrast > FAINT * np.median(waves.contrast[clear])
+    labels, _ = label(binary_dilation(clear & textured, iterations=REACH, mask=textured))
+    counts = np.bincount(labels[clear & textured])
+    nearby = np.unique(
+        labels[binary_dilation(labels == counts.argmax(), iterations=REACH) & clear & textured]
+    )
+    patch = np.isin(labels, nearby[counts[nearby] >= FRAGMENT * counts.max()])
+    return patch, max(1, int((counts >= max(whole, counts.max() / 2)).sum()))
+
+
+def _span(windows: np.ndarray, step: int) -> tuple[int, int]:
+    return int(windows.min()) * step, (int(windows.max()) + WINDOW // STEP) * step
+
+
+def _flow(direction: np.ndarray) -> float:
+    apart = WINDOW // STEP  # windows that overlap would agree on noise too
+    pairs = np.concatenate(
+        [(d[apart:] * d[:-apart].conj()).ravel() for d in (direction, direction.T)]
+    )
+    return float(pairs.real.sum() / max(np.count_nonzero(pairs), 1))
