@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.extending import intrinsic
 
 from ..arrays import Floats, Rows, Template, Templates
 from .base import Matcher
-from .simd import load_vector, read_only, sum_vector
+from .simd import intrinsic, load_vector, read_only, sum_vector
 
 CHUNK = 128
 SCALE_BYTES = 4
@@ -70,8 +69,12 @@ def _chunk_product(_: Any, unsigned: Any, unsigned_at: Any, signed: Any, signed_
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         wide = ir.VectorType(ir.IntType(32), CHUNK)
-        left = builder.zext(load_vector(context, builder, unsigned, *values[:2], CHUNK), wide)
-        right = builder.sext(load_vector(context, builder, signed, *values[2:], CHUNK), wide)
+        left = builder.zext(
+            load_vector(context, builder, unsigned, values[0], values[1], CHUNK), wide
+        )
+        right = builder.sext(
+            load_vector(context, builder, signed, values[2], values[3], CHUNK), wide
+        )
         return sum_vector(builder, builder.mul(left, right))
 
     return types.int32(unsigned, types.int64, signed, types.int64), generate
@@ -80,7 +83,7 @@ def _chunk_product(_: Any, unsigned: Any, unsigned_at: Any, signed: Any, signed_
 @intrinsic
 def _float_at(_: Any, array: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        raw = load_vector(context, builder, array, *values, SCALE_BYTES)
+        raw = load_vector(context, builder, array, values[0], values[1], SCALE_BYTES)
         return builder.bitcast(raw, ir.FloatType())
 
     return types.float32(array, types.int64), generate

@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import extending
+
+intrinsic: Any = extending.intrinsic  # its own annotations keep the argument that callers omit
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any
 
 import dlib
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 from ...models import cached_file
 
@@ -30,6 +30,7 @@ RETRIED = 0.1
 LIKELY = 0.0
 FAINT = -0.3
 UPRIGHT_BONUS = 0.3
+RIDGED = 0.32  # the share of a box's contrast in its finest detail; faces have about 0.15
 
 _detecting = threading.Lock()  # a detector keeps the image that it is scanning in itself
 
@@ -40,6 +41,11 @@ class Face:
     size: float
     rightward: complex  # the direction of the line of the eyes: 1 in an upright photo
     score: float
+
+    def middle_of(self, photo: Image.Image) -> Image.Image:
+        """The part of the photo from the eyes to the mouth, with no hair or background."""
+        x, y, reach = self.centre.real, self.centre.imag, self.size / 3
+        return photo.crop((x - reach, y - reach, x + reach, y + reach))
 
 
 def find_faces(photo: Image.Image) -> list[Face]:
@@ -69,7 +75,7 @@ def _close_up(photo: Image.Image) -> list[Face]:
     even = ImageOps.equalize(photo)
     views = [_look(even, CLOSE_UP_SIDE / max(photo.size), turn) for turn in TURNS]
     filling = [[face for face in view if face.size > 0.7 * min(photo.size)] for view in views]
-    return _best_view(filling, FAINT)
+    return _best_view(filling, LIKELY) or filling[0]
 
 
 def _distant(photo: Image.Image, scale: float) -> list[Face]:
@@ -106,7 +112,15 @@ def _look(photo: Image.Image, scale: float, turn: int) -> list[Face]:
         offset = complex(box.left() + box.right() + 1, box.top() + box.bottom() + 1) / 2 - middle
         centre = complex(*photo.size) / 2 + offset * rightward / scale
         faces.append(Face(centre, box.width() / scale, rightward, score))
-    return faces
+    return [face for face in faces if face.score >= SURE or not _is_ridged(photo, face)]
+
+
+def _is_ridged(photo: Image.Image, face: Face) -> bool:
+    """The blotches of 1 fingerprint in 50 pass for a doubtful face, but its ridges do not."""
+    middle = face.middle_of(photo).resize((96, 96), Image.Resampling.BICUBIC)
+    levels = np.asarray(middle, np.float32)
+    detail = levels - np.asarray(middle.filter(ImageFilter.GaussianBlur(1.5)))
+    return bool(detail.std() > RIDGED * levels.std())
 
 
 @cache

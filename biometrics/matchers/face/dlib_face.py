@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from ...arrays import Floats
+from ...arrays import Floats, Templates
 from ...models import ModelFile, cached_file, onnx_session
-from ..embeddings import packed_bytes
+from ..embeddings import pack, packed_bytes
 from .alignment import CHIP_CORNER, CHIP_SIDE
 from .matcher import LANDMARK_MODEL, FaceMatcher
 
@@ -46,6 +46,10 @@ class DlibFaceMatcher(FaceMatcher):
         """(n, 150, 150, 3) RGB to (n, 128), as dlib's `compute_face_descriptor` gives."""
         planes = np.ascontiguousarray(chips.transpose(0, 3, 1, 2), np.float32)
         return self._session.run(None, {"chips": planes})[0]
+
+    def generate(self, count: int, seed: int) -> Templates:
+        """Random directions. They resemble no face, but as references they span all faces."""
+        return pack(np.random.default_rng(seed).standard_normal((count, self.length), np.float32))
 
     @cached_property
     def _session(self) -> "InferenceSession":

@@ -5,6 +5,7 @@ The file's checksum is pinned, so its layers are known: only their numbers are r
 
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -87,14 +88,14 @@ class _Graph:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
 
-    def add(self, operator: str, flow: str, *others: str | np.ndarray, **options: list[int]) -> str:
+    def add(self, operator: str, flow: str, *others: str | np.ndarray, **options: Any) -> str:
         inputs, output = [flow], f"node{len(self.nodes)}"
         for other in others:
             if not isinstance(other, str):
                 self.constants.append(numpy_helper.from_array(other, f"c{len(self.constants)}"))
                 other = self.constants[-1].name
             inputs.append(other)
-        self.nodes.append(helper.make_node(operator, inputs, [output], None, None, None, **options))
+        self.nodes.append(helper.make_node(operator, inputs, [output], **options))
         return output
 
     def convolve(self, flow: str) -> tuple[str, int, int]:

@@ -79,8 +79,7 @@ def _kept_face(crop: Image.Image) -> Face:
 
 def _exposure_curve(photo: Image.Image, face: Face) -> list[int]:
     """A gamma curve that lifts a dim face. Left dark, different people's faces embed alike."""
-    x, y, reach = face.centre.real, face.centre.imag, face.size / 3
-    level = np.mean(photo.crop((x - reach, y - reach, x + reach, y + reach))) / 255
+    level = np.asarray(face.middle_of(photo)).mean() / 255
     gamma = np.log(DIM_LEVEL) / np.log(np.clip(level, 0.01, DIM_LEVEL))
     return np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(int).tolist()
 

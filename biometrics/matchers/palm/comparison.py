@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ...arrays import Floats, Rows, Template, Templates
-from ..simd import load_vector, read_only, sum_vector, vector_pointer
+from ..simd import intrinsic, load_vector, read_only, sum_vector, vector_pointer
 
 CELLS = 32
 PLANES = 3
@@ -22,6 +21,7 @@ PLANE_BYTES = CELLS * CELLS // 8
 CODE_BYTES = PLANES * PLANE_BYTES
 REACH = 4  # cells, the whole probe's shift and a block's own together
 SPAN = 2 * REACH + 1
+CACHE_LINE = 64
 CHANCE_DISTANCE = PLANES * CELLS * CELLS // 2
 
 
@@ -40,9 +40,9 @@ def agreements(probe: Template, templates: Templates, rows: Rows) -> Floats:
 
 @intrinsic
 def _block_distances(
-    _: Any, moved: Any, moved_at: Any, codes: Any, code_at: Any, out: Any, out_at: Any
+    _: Any, moved: Any, moved_at: Any, codes: Any, code_at: Any, out: Any, out_at: Any, base: Any
 ) -> Any:
-    """Write the 16 blocks' distances between one moved probe and one code, a byte each."""
+    """Write the 16 blocks' distances between a moved probe and a code, plus those in `base`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         words = ir.VectorType(ir.IntType(64), BLOCKS)
@@ -56,25 +56,32 @@ def _block_distances(
                 load_vector(context, builder, kind, array, at, PLANE_BYTES), words
             )
 
-        inside = plane(moved, *values[:2], PLANES)
-        counts = [
-            builder.call(count_bits, [builder.and_(builder.xor(ours, theirs), inside)])
-            for ours, theirs in (
-                (plane(moved, *values[:2], n), plane(codes, *values[2:4], n)) for n in range(PLANES)
-            )
-        ]
-        total = builder.add(builder.add(counts[0], counts[1]), counts[2])
+        inside, total = plane(moved, values[0], values[1], PLANES), words(None)
+        for number in range(PLANES):
+            ours = plane(moved, values[0], values[1], number)
+            theirs = plane(codes, values[2], values[3], number)
+            differing = builder.and_(builder.xor(ours, theirs), inside)
+            total = builder.add(total, builder.call(count_bits, [differing]))
         target = vector_pointer(context, builder, out, values[4], values[5], BLOCKS)
-        builder.store(builder.trunc(total, ir.VectorType(ir.IntType(8), BLOCKS)), target, align=1)
+        extra = load_vector(context, builder, base, values[6], values[5], BLOCKS)
+        builder.store(builder.add(builder.trunc(total, extra.type), extra), target, align=1)
 
-    return types.void(moved, types.int64, codes, types.int64, out, types.int64), generate
+    return types.void(moved, types.int64, codes, types.int64, out, types.int64, base), generate
 
 
 @intrinsic
-def _block_total(_: Any, distances: Any, at: Any) -> Any:
+def _settled_distance(_: Any, distances: Any, at: Any) -> Any:
+    """The sum over blocks of each one's least distance among the 3x3 shifts that begin `at`."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        loaded = load_vector(context, builder, distances, *values, BLOCKS)
-        return sum_vector(builder, builder.zext(loaded, ir.VectorType(ir.IntType(32), BLOCKS)))
+        def shifted(down: int, right: int) -> Any:
+            start = builder.add(values[1], values[1].type((down * SPAN + right) * BLOCKS))
+            return load_vector(context, builder, distances, values[0], start, BLOCKS)
+
+        least, *others = (shifted(down, right) for down in range(3) for right in range(3))
+        for other in others:
+            least = builder.select(builder.icmp_unsigned("<", other, least), other, least)
+        return sum_vector(builder, builder.zext(least, ir.VectorType(ir.IntType(32), BLOCKS)))
 
     return types.int32(distances, types.int64), generate
 
@@ -92,7 +99,10 @@ def _move(code: Template) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
             for column in range(4):
                 byte = np.int64(code[plane * PLANE_BYTES + y // 8 * 32 + column * 8 + y % 8])
                 lines[plane, y + REACH] |= byte << (8 * column + REACH)
-    moved = np.empty((SPAN * SPAN, PLANES + 1, PLANE_BYTES), np.uint8)
+    size = SPAN * SPAN * (PLANES + 1) * PLANE_BYTES
+    spare = np.empty(size + CACHE_LINE, np.uint8)
+    start = -np.int64(spare.ctypes.data) % CACHE_LINE  # a load across two lines costs two
+    moved = spare[start : start + size].reshape(SPAN * SPAN, PLANES + 1, PLANE_BYTES)
     outside = np.empty(SPAN * SPAN * BLOCKS, np.uint8)
     for shift in range(SPAN * SPAN):
         for block in range(BLOCKS):
@@ -109,24 +119,14 @@ def _move(code: Template) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
 @njit(nogil=True, cache=True)
 def _agreements(code: Template, templates: Templates, rows: Rows, scores: Floats) -> None:
     moved, outside = _move(code)
-    size, line = SPAN * SPAN * BLOCKS, SPAN * BLOCKS
-    # Spare bytes let each loop run over whole vectors.
-    distances = np.zeros(size + 2 * BLOCKS, np.uint8)
-    across = np.zeros(size, np.uint8)
-    around = np.zeros(size, np.uint8)
+    distances = np.empty_like(outside)
     for number in range(len(rows)):
         start = (rows[number] + 1) * templates.shape[1] - CODE_BYTES
         for shift in range(SPAN * SPAN):
             at = shift * (PLANES + 1) * PLANE_BYTES
-            _block_distances(moved, at, templates, start, distances, shift * BLOCKS)
-        for at in range(size):
-            distances[at] += outside[at]
-        for at in range(size):
-            across[at] = min(distances[at], distances[at + BLOCKS], distances[at + 2 * BLOCKS])
-        for at in range(size - 2 * line):
-            around[at] = min(across[at], across[at + line], across[at + 2 * line])
+            _block_distances(moved, at, templates, start, distances, shift * BLOCKS, outside)
         best = 2 * CHANCE_DISTANCE
         for down in range(SPAN - 2):
             for right in range(SPAN - 2):
-                best = min(best, _block_total(around, down * line + right * BLOCKS))
+                best = min(best, _settled_distance(distances, (down * SPAN + right) * BLOCKS))
         scores[number] = 1 - best / CHANCE_DISTANCE

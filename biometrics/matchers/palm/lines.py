@@ -34,7 +34,7 @@ def line_responses(pixels: Pixels) -> Floats:
     levels = np.log(padded.astype(np.float32) + DARK_LEVEL)
     responses = np.fft.irfft2(_low_spectrum(levels - levels.mean()) * _filter_spectra())
     inside = slice(MARGIN // 2, -MARGIN // 2)
-    return responses[:, inside, inside]
+    return responses[:, inside, inside].astype(np.float32)
 
 
 def competitive_code(responses: Floats) -> NDArray[np.bool_]:
