@@ -12,7 +12,6 @@ import numpy as np
 
 from idsieve.biometrics.arrays import Floats, Rows
 from idsieve.biometrics.fusion.calibration import LOST_SHARE, MATE_SHARES, PRIORS, Calibration
-from idsieve.biometrics.fusion.cohort import SMALLEST_COHORT
 from idsieve.biometrics.fusion.fitting import normalise_pairs
 from idsieve.biometrics.fusion.tail import fit_tail, strictest
 from idsieve.biometrics.matchers.base import score_matrix
@@ -20,6 +19,8 @@ from idsieve.biometrics.matchers.base import score_matrix
 from . import datasets
 
 LEVELS = np.array([0, 0.1, 0.5, 1.5, *range(3, 60, 3)])
+COHORT = 160  # a small one, as its tail is wider than a large one's
+NORMALISED_MARGIN = 0.95  # normalised scores are only used once the gallery has refined their tail
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Recipe:
 # Margins allow for other sensors and people. They cost little where mates score far above
 # impostors. One face photo in a hundred shows someone else or hardly shows the face.
 RECIPES = (
-    Recipe(["face/lfw"], 2, 0.92, 0.9, lost_share=0.015, cohort=True),
+    Recipe(["face/lfw"], 2, 0.87, 0.9, lost_share=0.015, cohort=True),
     Recipe(datasets.FVC, 8, 0.9, 0.7),
     Recipe(["palm/tongji"], 4, 0.82, 0.5),
 )
@@ -68,8 +69,7 @@ def _scores(name: str, samples: int, normalised: bool) -> Scores:
     templates, owners = data.templates[rows], data.owners[rows]
     scores = score_matrix(data.matcher.compare, templates, templates)
     if normalised:
-        # The smallest cohort has the widest tail.
-        members = np.unique(owners, return_index=True)[1][-SMALLEST_COHORT:]
+        members = np.unique(owners, return_index=True)[1][-COHORT:]
         _, scores = normalise_pairs(templates[members], scores, members)
     same, once = owners[:, None] == owners, np.tri(len(rows), k=-1, dtype=bool)
     return Scores(scores[same & once], scores[~same & once])
@@ -80,7 +80,8 @@ def _fit(recipe: Recipe, normalised: bool) -> Calibration:
     sets = [_scores(name, recipe.samples, normalised) for name in recipe.sets]
     tail = strictest([fit_tail(scores.impostors) for scores in sets])
     levels = LEVELS[tail.seen >= LEVELS]
-    tail = replace(tail, scores=tail.score_at(levels), levels=levels * recipe.impostor_margin)
+    margin = NORMALISED_MARGIN if normalised else recipe.impostor_margin
+    tail = replace(tail, scores=tail.score_at(levels), levels=levels * margin)
     mates = np.min([np.quantile(scores.mates, MATE_SHARES) for scores in sets], axis=0)
     kept = np.interp(MATE_SHARES, [0.02, 0.5], [recipe.mate_margin, 1])
     return Calibration(tail, tail.evidence(mates) * kept, lost_share=recipe.lost_share)

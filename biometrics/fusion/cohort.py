@@ -13,7 +13,7 @@ from ..arrays import Floats, Template, Templates
 from ..matchers.base import Matcher
 
 COHORT_SIZE = 1024  # each row of a search costs this many comparisons
-SMALLEST_COHORT = 128  # a smaller one does worse than none
+SMALLEST_COHORT = 96  # a smaller one does worse than none
 NEIGHBOURS = 6
 SAME = 1e-5  # distances this close are taken to be of one comparison
 

@@ -15,7 +15,9 @@ from .scores import from_chance, to_chance
 from .tail import SUPPORT, Tail, fit_tail, strictest
 
 CALIBRATION_SAMPLES = 3000
-FEWEST_SUBJECTS = 16
+FEWEST_SUBJECTS = 5  # from here on a fit is worth running
+TAIL_FROM = 16  # fewer subjects show only how alike they usually are
+LARGEST_SHIFT = 15.0  # and may be one person under several ids, so they can take only this much
 TRUSTED_FROM = 24  # subjects, for a matcher with no shipped values
 CONVINCING = 100  # subjects, from whom the spread of their impostor scores counts in full
 MOST_SUBJECTS = 1500
@@ -102,6 +104,8 @@ def _fit_impostors(scores: Floats, prior: Tail | None) -> tuple[Tail, Rows]:
     subjects = len(scores)
     earlier = np.tri(subjects, k=-1, dtype=bool)
     pairs = scores[earlier]
+    if prior and subjects < TAIL_FROM:
+        return _shift(prior, float(np.median(pairs))), np.arange(subjects)
     first = _refine(pairs, COPIES / subjects, subjects, prior)
     # Benjamini and Hochberg's rule (1995): the most pairs of which few can be impostors.
     leading = np.sort(pairs)[::-1][: COPIES * subjects]
@@ -109,11 +113,17 @@ def _fit_impostors(scores: Floats, prior: Tail | None) -> tuple[Tail, Rows]:
     found = leading[expected <= FALSE_COPIES * np.arange(1, len(leading) + 1)]
     copies = (earlier & (scores >= found.min(initial=np.inf))).any(axis=1)
     distinct = np.flatnonzero(~copies)
-    if len(distinct) < FEWEST_SUBJECTS:
+    if len(distinct) < TAIL_FROM:
         return first, distinct
     impostors = scores[earlier & ~copies & ~copies[:, None]]
     rarest = min(2 * (SUPPORT + copies.sum()) / len(impostors), COPIES / len(distinct))
     return _refine(impostors, rarest, subjects, prior), distinct
+
+
+def _shift(prior: Tail, median: float) -> Tail:
+    """The prior for people whose usual score is `median`: that much evidence is taken off."""
+    shift = np.clip(prior.evidence(median) - from_chance(0.5), 0, LARGEST_SHIFT)
+    return replace(prior, scores=prior.score_at(prior.levels + shift))
 
 
 def _refine(impostors: Floats, rarest: float, subjects: int, prior: Tail | None) -> Tail:
