@@ -20,7 +20,7 @@ from . import datasets
 
 LEVELS = np.array([0, 0.1, 0.5, 1.5, *range(3, 60, 3)])
 COHORT = 160  # a small one, as its tail is wider than a large one's
-NORMALISED_MARGIN = 0.95  # normalised scores are only used once the gallery has refined their tail
+NORMALISED_MARGIN = 0.9  # normalised scores are only used once the gallery has refined their tail
 
 
 @dataclass(frozen=True)

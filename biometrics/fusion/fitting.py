@@ -17,7 +17,8 @@ from .tail import SUPPORT, Tail, fit_tail, strictest
 CALIBRATION_SAMPLES = 3000
 FEWEST_SUBJECTS = 5  # from here on a fit is worth running
 TAIL_FROM = 16  # fewer subjects show only how alike they usually are
-LARGEST_SHIFT = 15.0  # and may be one person under several ids, so they can take only this much
+LARGEST_SHIFT = 20.0  # and may be one person under several ids, so they can take only this much
+SHIFT_GAIN = 1.7  # likeness at the median makes rare scores this much more common, in evidence
 TRUSTED_FROM = 24  # subjects, for a matcher with no shipped values
 CONVINCING = 100  # subjects, from whom the spread of their impostor scores counts in full
 MOST_SUBJECTS = 1500
@@ -121,8 +122,8 @@ def _fit_impostors(scores: Floats, prior: Tail | None) -> tuple[Tail, Rows]:
 
 
 def _shift(prior: Tail, median: float) -> Tail:
-    """The prior for people whose usual score is `median`: that much evidence is taken off."""
-    shift = np.clip(prior.evidence(median) - from_chance(0.5), 0, LARGEST_SHIFT)
+    """The prior for people whose usual score is `median`, if that is higher than its own."""
+    shift = np.clip(SHIFT_GAIN * (prior.evidence(median) - from_chance(0.5)), 0, LARGEST_SHIFT)
     return replace(prior, scores=prior.score_at(prior.levels + shift))
 
 
