@@ -11,11 +11,12 @@ from ..errors import TooLittleDataError
 from ..matchers.base import Matcher
 from .accuracy import Accuracy, summarise
 from .bank_study import BankStudy, study_bank
+from .index_study import IndexReport, report_index
 from .metrics import Rate, rate
 from .population import LabelledSample, Population
 from .score_matrices import matrix_trials
 from .trials import run_trials
-from .verdict import Setting, judge, matrix_settings, percent, search_settings
+from .verdict import Setting, index_settings, judge, matrix_settings, percent, search_settings
 
 T = TypeVar("T")
 
@@ -33,6 +34,7 @@ class Evaluation:
     matchers: dict[str, str] = field(default_factory=dict)  # by modality
     rejected: Rate | None = None  # of the files
     filter_bank: dict[str, BankStudy] = field(default_factory=dict)
+    index: IndexReport | None = None
 
 
 def evaluate_samples(
@@ -61,6 +63,7 @@ def evaluate_samples(
         name: attempt(f"The filter bank on {name}", partial(study_bank, population, modalities))
         for name, modalities in population.scenarios().items()
     }
+    index = attempt("The index", partial(report_index, population))
     refusals = rate(rejected, rejected + len(samples))
     verdict = judge(accuracy)
     if rejected:
@@ -70,7 +73,7 @@ def evaluate_samples(
         )
     return Evaluation(
         verdict,
-        [*search_settings(accuracy)],
+        [*search_settings(accuracy), *index_settings(index)],
         notes,
         len(population),
         accuracy,
@@ -78,6 +81,7 @@ def evaluate_samples(
         {modality: matcher.stamp for modality, matcher in population.matchers.items()},
         refusals,
         {name: bank for name, bank in banks.items() if bank},
+        index,
     )
 
 

@@ -12,7 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from ..arrays import Floats
 from .accuracy import Point, Verification
+from .index_study import Timing
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -68,11 +70,21 @@ def distributions(verification: Verification) -> Chart:
     return _chart(axes, [f"{genuine:,} genuine", f"{impostor:,} impostor"])
 
 
-def scatter(series: Mapping[str, tuple[np.ndarray, np.ndarray]], x: str, y: str) -> Chart:
-    axes = _axes(x, y)
-    for number, (across, up) in enumerate(series.values()):
-        axes.plot(across, up, linestyle="", alpha=0.7, **_style(number))
-    return _chart(axes, list(series))
+def code_scatter(codes: Floats) -> Chart:
+    """`codes` is (2, length): the index codes of two samples of one person."""
+    axes = _axes("the probe's code", "the enrolled sample's code")
+    axes.plot(*codes, linestyle="", alpha=0.6, **_style(0))
+    return _chart(axes, ["one point for each reference"])
+
+
+def timings(measured: Sequence[Timing]) -> Chart:
+    axes = _axes("penetration", "milliseconds")
+    *shortlisted, exhaustive = measured
+    axes.plot([t.penetration for t in shortlisted], [t.ms for t in shortlisted], **_style(0))
+    axes.plot([0, 1], [exhaustive.ms] * 2, linestyle="--", markevery=[1], **_style(1))
+    axes.set_ylim(0, 1.1 * max(timing.ms for timing in measured))
+    axes.xaxis.set_major_formatter(PERCENT)
+    return _chart(axes, ["with a shortlist", "exhaustive"])
 
 
 def _axes(x: str, y: str) -> Axes:

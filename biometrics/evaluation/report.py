@@ -7,6 +7,7 @@ import msgspec
 from . import plots
 from .accuracy import STRICT_FMR, Point
 from .evaluate import Evaluation
+from .index_study import HIT_RATES
 from .pages import render
 from .verdict import percent
 
@@ -24,6 +25,7 @@ def to_html(evaluation: Evaluation) -> str:
         plots=plots,
         percent=percent,
         pick=_pick,
+        hit_rates=[percent(share) for share in HIT_RATES],
         strict_fmr=STRICT_FMR,
         promised=lambda risks: {
             name: [Point(risk.fpir, risk.observed) for risk in row] for name, row in risks.items()

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from math import floor, log10
 
 from ..answers import SearchOptions
+from ..index.settings import IndexSettings
 from .accuracy import STRICT_FMR, Accuracy, OpenSet
 from .decisions import Finding
+from .index_study import IndexReport, Retrieval
 from .metrics import Rate
 
 FEWEST_PEOPLE = 30  # below this, nothing is called good
 GOOD = 0.95  # of returning people named without review
 USABLE = 0.8  # of returning people at the top of the candidates
 MAX_LOST = 0.03
+FEWEST_PROBES = 100  # to advise against a default of the index
 BEST = "no other choice did clearly better for returning people"
 
 
@@ -62,8 +65,42 @@ def search_settings(accuracy: Mapping[str, Accuracy]) -> Iterator[Setting]:
         excess = max(risk.observed.high / risk.fpir for risk in broken)
         reason = f"strangers were named up to {excess:.0f} times as often as promised"
         yield Setting("--fpir", f"{10.0 ** floor(log10(fpir / excess)):g}", reason)
-    else:
-        yield Setting("--fpir", f"{fpir:g}", "the default; nothing here speaks against it")
+        return
+    reason = "the default; nothing here speaks against it"
+    if open_set and open_set.named.trials and open_set.named.value < GOOD:
+        *_, looser, strict = open_set.risks
+        reason = (
+            f"the default, at which {percent(strict.missed.value)} of returning people are not "
+            f"named; {looser.fpir:g} would make that {percent(looser.missed.value)}, but may name "
+            f"1 stranger in {1 / looser.fpir:.0f}"
+        )
+    yield Setting("--fpir", f"{fpir:g}", reason)
+
+
+def index_settings(index: IndexReport | None) -> Iterator[Setting]:
+    yield Setting("--mode", "auto", "it looks at everyone unless a shortlist settles the search")
+    if index is None:
+        return
+    if fusions := index.by_fusion:
+        default = SearchOptions().fusion
+        yield _shortest("--fusion", default, [(fusions[default], fusions)])
+    rules = [(index.by_modality[modality], study) for modality, study in index.by_rule.items()]
+    yield _shortest("index build --rule", IndexSettings().rule, rules)
+
+
+def _shortest(
+    name: str, default: str, studies: list[tuple[Retrieval, dict[str, Retrieval]]]
+) -> Setting:
+    """The default, unless a choice halves the default's penetration at 95% hits in each study."""
+    for choice in studies[0][1]:
+        if all(
+            choice in choices
+            and usual.hit_rates[0].y.trials >= FEWEST_PROBES
+            and choices[choice].needs[0].penetration <= usual.needs[0].penetration / 2
+            for usual, choices in studies
+        ):
+            return Setting(name, choice, "its shortlists were at most half as long as by default")
+    return Setting(name, str(default), "the default; no other was shown to halve the shortlist")
 
 
 def matrix_settings(accuracy: Mapping[str, Accuracy]) -> Iterator[Setting]:

@@ -94,8 +94,21 @@ def test_the_page_opens_with_the_verdict_and_needs_nothing_else(evaluation):
     assert not re.search(r'https?:|<script|<link|src=|href="[^#]', page)
     assert "_&lt;i&gt;南部&lt;/i&gt; $x^$" in page and ODD_GROUP not in page
     charts = " ".join(re.findall(r"<b>([^<]*)</b></figcaption>\s*<svg", page))
-    for title in ("CMC", "DET", "distributions", "Miss rate", "Promised"):
+    for title in ("CMC", "DET", "distributions", "Miss rate", "Promised", "Scatter", "Time"):
         assert title in charts
+    for varied in ("modality", "fusion rule", "reference rule", "code length"):
+        assert f"penetration by {varied}" in charts
+
+
+def test_the_index_is_measured_on_people_who_gave_no_reference(evaluation):
+    palm = evaluation.index.by_modality["palm"]
+    assert (palm.gallery_size, palm.hit_rates[-1].y.count) == (67, 67)
+    assert (
+        palm.needs[0].penetration < 0.1 < evaluation.index.by_modality["face"].needs[0].penetration
+    )
+    assert np.corrcoef(evaluation.index.genuine_codes["palm"])[0, 1] > 0.5
+    exhaustive = evaluation.index.timings["palm"][-1]
+    assert exhaustive.penetration == exhaustive.rank_one.value == 1
 
 
 def test_the_json_holds_the_figures(evaluation):
