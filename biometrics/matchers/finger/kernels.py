@@ -10,7 +10,7 @@ from numba import njit
 _SHARED = ["descriptors", "lanes", "pairing", "settings", "spectrum", "template", "warping"]
 _STAMP = zlib.crc32(b"".join(Path(__file__).with_name(f"{n}.py").read_bytes() for n in _SHARED))
 
-# For functions that only compiled code calls. Their wrappers would take longer to compile than they.
+# For functions that only compiled code calls. Leaving out their wrappers saves compile time.
 helper: Any = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 

@@ -1,4 +1,4 @@
-"""The fitted numbers of the full comparison. `benchmarks/finger_fitting.py` fits them."""
+"""The numbers of the full comparison, chosen on the six FVC sets by a numerical search."""
 
 from typing import NamedTuple
 
