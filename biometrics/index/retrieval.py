@@ -12,11 +12,12 @@ from .fusion import fuse, keep_best, rows_of
 from .probes import bit_probes
 from .scans import BLOCK_GRAIN, count_bits, score_levels
 from .selection import at_least, best, best_subjects
-from .settings import Fusion, Measure
+from .settings import Fusion, Measure, Transform
 from .sweeps import sweep_table
 from .table import BLOCK, CodeTable
 
 LARGE = 4 * BLOCK  # rows; below this the shortcuts cost more than they save
+TELLING_LENGTH = 32  # with fewer references even a mate may miss a threshold, so all pass
 BATCH = 64  # probes in one sweep
 
 # In a large table the bits choose a pool, and only that is correlated. This share of the rows
@@ -93,6 +94,9 @@ def _above_thresholds(channels: Sequence[Channel], measure: Measure, fusion: Fus
         raise SettingError("give a shortlist length, or an index threshold for every modality")
     scores = _score_channels(channels, measure)
     thresholds = np.array([[channel.threshold] for channel in channels], np.float32)
+    for line, channel in zip(scores, channels, strict=True):
+        if channel.table.encoder.length < TELLING_LENGTH:
+            line[line > -np.inf] = 1e6
     if fusion != Fusion.CONCAT:
         return np.flatnonzero(fuse(scores - thresholds, fusion, standardised=False) > 0)
     # A concatenated code has one threshold: the mean over the traits that it is made of.
@@ -116,7 +120,9 @@ def _pool(count: int, shortlist: int) -> int:
 
 
 def _bits_help(channels: Sequence[Channel], rows: int, shortlist: int) -> bool:
-    has_bits = all(c.table.encoder.settings.supports(Measure.HAMMING) for c in channels)
+    """Raw codes are so alike that their bits would choose a poor pool."""
+    settings = (channel.table.encoder.settings for channel in channels)
+    has_bits = all(s.supports(Measure.HAMMING) and s.transform != Transform.RAW for s in settings)
     return has_bits and rows >= max(LARGE, 3 * _pool(rows, shortlist))
 
 

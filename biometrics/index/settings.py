@@ -32,9 +32,9 @@ class Transform(StrEnum):
     """What is done to the scores against the references."""
 
     RAW = "raw"  # nothing, as in the paper
-    WHITENED = "whitened"  # decorrelated over the gallery
     NYSTROM = "nystrom"  # times K^-1/2, where K holds the references' scores against each other
-    WITHIN = "within"  # decorrelated over the differences between samples of one subject
+    WHITENED = "whitened"  # that, then decorrelated over the gallery
+    WITHIN = "within"  # that, then over the differences between samples of one subject
 
 
 class Measure(StrEnum):
@@ -59,7 +59,7 @@ class IndexSettings:
     """Enum fields may be given as their text, so `IndexSettings(**asdict(x))` survives JSON."""
 
     size: int = 256  # references; a small gallery gives fewer
-    rule: Rule = Rule.MAX_VARIATION
+    rule: Rule = Rule.NON_REDUNDANT
     codes: Storage = Storage.BOTH
     transform: Transform = Transform.WHITENED
     depth: int = 8  # bits kept of each value of the int8 code
