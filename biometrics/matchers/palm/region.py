@@ -25,7 +25,7 @@ FINE_IF_STRONG = 1.7
 OUTLINED = 7.0
 OUTLINED_IF_STRONG = 4.8
 FACE_LIKE = 3.3
-FACE_SCORE = 0.5  # the detector sees a doubtful face in a few equalised palms
+FACE_SCORE = 0.5  # unless upright and large: a few equalised palms hold a doubtful face
 
 REMEDY = "give a square crop of the middle of the palm, without fingers or background"
 
@@ -66,7 +66,10 @@ def _content_fault(pixels: Pixels) -> str | None:
 def _shows_face(pixels: Pixels) -> bool:
     from ..face.detection import find_faces  # few palms get this far, so few need dlib
 
-    return any(face.score >= FACE_SCORE for face in find_faces(Image.fromarray(pixels)))
+    return any(
+        face.score >= FACE_SCORE or (face.rightward == 1 and face.size > 0.7 * min(pixels.shape))
+        for face in find_faces(Image.fromarray(pixels))
+    )
 
 
 def _blur(region: Floats, sigma: float) -> Floats:
