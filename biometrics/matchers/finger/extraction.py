@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-from PIL import Image
-
 from ...arrays import Pixels
 from ...errors import BadSampleError
 from ...formats.images import decode_image, encode_image
@@ -14,7 +11,7 @@ from ...samples import Sample
 from .leader import SIDE_STEP, find_minutiae
 from .quality import NO_FINGERPRINT, check_count, check_fingerprint, check_image, print_quality
 from .resolution import resolution
-from .ridges import Ridges, find_ridges
+from .ridges import Ridges, find_ridges, resize
 
 EXTRACTOR_VERSION = "2"
 
@@ -53,7 +50,7 @@ def _from_scan(sample: Sample) -> tuple[Minutiae, bytes]:
     if ridges is None:
         raise BadSampleError(NO_FINGERPRINT)
     dpi = resolution(sample.dpi, image.dpi, ridges)
-    pixels = _resize(_cut_out(image.pixels, ridges, dpi), DPI / dpi)
+    pixels = resize(_cut_out(image.pixels, ridges, dpi), DPI / dpi)
     minutiae = _read_minutiae(pixels, _zoom(ridges, dpi))
     check_fingerprint(minutiae, ridges)
     return minutiae, encode_image(pixels, "JPEG", dpi=DPI, quality=CROP_QUALITY)
@@ -77,14 +74,11 @@ def _cut_out(pixels: Pixels, ridges: Ridges, dpi: float) -> Pixels:
 
 def _zoom(ridges: Ridges | None, dpi: float) -> float:
     """The scale, from 500 dpi, at which the network reads these ridges best for its time."""
-    if ridges is None or not ridges.is_sharp:
-        return 1.0
-    period = ridges.period * DPI / dpi
-    return max(float(np.clip(period, *NETWORK_PERIODS)) / period, MIN_ZOOM)
+    return max(ridges.pull(dpi, *NETWORK_PERIODS), MIN_ZOOM) if ridges else 1.0
 
 
 def _read_minutiae(pixels: Pixels, zoom: float) -> Minutiae:
-    zoomed = _resize(pixels, zoom)
+    zoomed = resize(pixels, zoom)
     rows, columns = map(_trimmed, zoomed.shape)
     found = find_minutiae(zoomed[rows, columns])
     height, width = pixels.shape
@@ -99,8 +93,3 @@ def _trimmed(side: int) -> slice:
     excess = side % SIDE_STEP
     cut = excess if excess <= SLACK and side > SIDE_STEP else 0
     return slice(cut // 2, side - cut + cut // 2)
-
-
-def _resize(pixels: Pixels, scale: float) -> Pixels:
-    height, width = (max(round(side * scale), 1) for side in pixels.shape)
-    return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.LANCZOS))

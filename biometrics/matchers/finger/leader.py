@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 WEIGHTS = "LEADER.weights.h5"
 WEIGHTS_SHA256 = "0cbf12af936482d10ba54b23f40a9b192ab767df2f81bc96c5954585735fefe6"
-CONVERSION = "leader-2"  # renamed whenever the graph or the stems' table changes
+CONVERSION = "leader-3"  # renamed whenever the graph or the stems' table changes
 MIN_CONFIDENCE = 0.2
 SIDE_STEP = 32  # the network halves the image five times
 

@@ -1,7 +1,8 @@
 """Builds the LEADER network after its stems as an ONNX graph, from its makers' weights.
 
-Cappelli and Ferrara, arXiv 2602.15493. Every rearrangement here is exact: the tests hold the
-network layer by layer as published. Images are (batch, rows, columns, channels) throughout.
+Cappelli and Ferrara, arXiv 2602.15493. The tests hold the network layer by layer as published;
+every rearrangement here is exact but one, which moves a confidence by about 0.001.
+Images are (batch, rows, columns, channels) throughout.
 """
 
 from collections.abc import Callable
@@ -12,11 +13,13 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from scipy.special import ndtr
 
 from .leader_stems import NORM_EPSILON, Weights
 
 LEVELS = 4
 LARGE_BLOCKS = ("enc1_0", "dec1_0", "head_0_ibc")
+IDLE_UNITS = 80  # of 208: training left their weights near zero
 PATCH = 9  # a head reads 3x3 cells at a minutia, each under a 7x7 filter
 CHANNELS_FIRST, CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
@@ -27,7 +30,7 @@ def write_graph(weights: Weights, min_confidence: float, target: Path) -> None:
     It gives `points` (n, 2) as row and column, `confidence` (n,), and for each of the four
     pixels of a point's 2x2 cell, `direction` (n, 1, 1, 4 * 2) and `ending` (n, 1, 1, 4).
     """
-    net = _Leader(weights)
+    net = _Leader(_without_idle_units(weights))
     stems = ["context", "detail"]
     context, detail = (
         net.op("Transpose", net.op("Unsqueeze", stem, [0]), perm=CHANNELS_LAST) for stem in stems
@@ -52,6 +55,24 @@ def write_graph(weights: Weights, min_confidence: float, target: Path) -> None:
     )
     opset = helper.make_opsetid("", 20)
     onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=9), target)
+
+
+def _without_idle_units(weights: Weights) -> Weights:
+    """Replace the position head's weakest wide units with their constant output."""
+    name = "head_0_ibc"
+    gain, shift = weights[f"{name}_ln"]
+    (expand, bias), (reduce, total) = weights[f"{name}_conv_exp"], weights[f"{name}_conv_red"]
+    into = gain[:, None] * expand[0, 0]
+    onward = (reduce @ weights[f"{name}_conv_adj"][0] @ weights["head_0_conv1"][0])[0, 0]
+    idle, used = np.split(
+        np.argsort(into.std(axis=0) * np.linalg.norm(onward, axis=1)), [IDLE_UNITS]
+    )
+    resting = (shift @ expand[0, 0] + bias)[idle]
+    total = total + (resting * ndtr(resting)) @ reduce[0, 0, idle]
+    return weights | {
+        f"{name}_conv_exp": [expand[..., used], bias[used]],
+        f"{name}_conv_red": [reduce[:, :, used], total],
+    }
 
 
 def _tensor(name: str, rank: int) -> onnx.ValueInfoProto:
@@ -180,11 +201,12 @@ class _Leader(_Layers):
 
     def attend(self, x: str) -> str:
         views = [
-            self.op("Gelu", self.conv(x, *self.weights[f"attention_conv_d{n}"], pad=n, spread=n))
-            for n in (1, 3, 6)
+            self.conv(x, *self.weights[f"attention_conv_d{n}"], pad=n, spread=n) for n in (1, 3, 6)
         ]
-        gate = self.dense(self.op("Concat", *views, axis=3), *self.weights["attention_s"])
-        return self.op("Mul", x, self.op("Sigmoid", gate))
+        views = self.op("Gelu", self.op("Concat", *views, axis=3))
+        return self.op(
+            "Mul", x, self.op("Sigmoid", self.conv(views, *self.weights["attention_s"], 0))
+        )
 
     def head(self, x: str, number: int, output: str, pad: bool) -> str:
         """Stays at half resolution, and gives the four pixels of each cell as channels.

@@ -58,18 +58,18 @@ def _stem(padded: Floats, table: Floats, keep_largest: bool) -> Floats:
     for y in range(height):
         for x in range(0, width, LANES):
             mean, variance = floats(0), floats(0)
-            for bank in range(2):
-                spread = bank + 1
-                top, left = y + 4 - 2 * spread, x + 4 - 2 * spread
-                for c in range(bank * channels // 2, spread * channels // 2):
-                    value = floats(table[c, BIAS])
-                    for i in range(5):
-                        for j in range(5):
-                            value += table[c, 5 * i + j] * load(
-                                padded, top + i * spread, left + j * spread
-                            )
-                    store(values, c, 0, value)
-                    mean += value * (1 / channels)
+            for c in range(0, channels, 4):  # four channels share each load of pixels
+                spread = 1 if c < channels // 2 else 2
+                v0, v1, v2, v3 = floats(0), floats(0), floats(0), floats(0)
+                for i in range(5):
+                    for j in range(5):
+                        pixels = load(padded, y + 4 + (i - 2) * spread, x + 4 + (j - 2) * spread)
+                        tap = 5 * i + j
+                        v0, v1 = v0 + table[c, tap] * pixels, v1 + table[c + 1, tap] * pixels
+                        v2, v3 = v2 + table[c + 2, tap] * pixels, v3 + table[c + 3, tap] * pixels
+                for row, value in enumerate((v0, v1, v2, v3), c):
+                    store(values, row, 0, value + table[row, BIAS])
+                    mean += (value + table[row, BIAS]) * (1 / channels)
             for c in range(channels):
                 centred = load(values, c, 0) - mean
                 variance += centred * centred

@@ -12,7 +12,7 @@ from .ridges import Ridges
 
 MIN_SIDE = 64  # pixels
 BLANK_RANGE = 8  # grey levels
-MIN_MINUTIAE = 8
+MIN_MINUTIAE = 6
 # The network finds doubtful minutiae in any texture. The less an image looks like ridges, the
 # surer of them it must be on average.
 RIDGE_EVIDENCE = (20, 200)

@@ -13,8 +13,11 @@ from .ridges import Ridges
 LOWEST_DPI, HIGHEST_DPI = 200, 4000  # which leaves out the 1, 72 and 96 that programs write
 TYPICAL_PERIOD = 9.0
 USUAL_PERIODS = (7.5, 10.3)
-LIKELY_PERIODS = (5.5, 12.3)  # what a tag, or the assumption of 500 dpi, may imply
+LIKELY_PERIODS = (5.7, 12.3)  # what a tag, or the assumption of 500 dpi, may imply
 POSSIBLE_PERIODS = (5.3, 13.5)  # what the user's word may imply
+SMALL_PRINT = 250**2  # pixels
+FINE_PERIOD = 7.2  # a small print that is finer is a child's, or was scanned at about 300 dpi,
+FINE_PULLED_TO = 8.6  # and is enlarged to this period
 CAMERA_DPI = 400  # tags up to this, such as 300, are often a program's default
 TAG_TRUST = 0.2  # how much less typical a higher tag may make the ridges, as a log ratio
 
@@ -30,12 +33,13 @@ def resolution(stated: int | None, tag: float | None, ridges: Ridges) -> float:
             f"the ridges are {ridges.period:.1f} pixels apart, as in a scan at {_guess(ridges)}, "
             "and the file gives no believable resolution; state it with --dpi or a dpi column"
         )
-    if not ridges.is_sharp:
-        return DPI
     # Unusual ridges are an unusual finger or another resolution. Meeting them part of the way
     # leaves either within the error of scale that the matcher tolerates.
-    low, high = USUAL_PERIODS
-    return DPI * ridges.period / min(max(ridges.period, low), high)
+    shortest, longest = USUAL_PERIODS
+    left, top, right, bottom = ridges.box
+    if ridges.period < FINE_PERIOD and (right - left) * (bottom - top) < SMALL_PRINT:
+        shortest = FINE_PULLED_TO
+    return DPI / ridges.pull(DPI, shortest, longest)
 
 
 def _checked(stated: int, ridges: Ridges) -> int:

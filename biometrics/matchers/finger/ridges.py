@@ -10,16 +10,20 @@ import numpy as np
 from PIL import Image
 
 from ...arrays import Pixels
+from ...formats.minutiae import DPI
 from .waves import COARSEST, FINEST, STEP, WINDOW, Waves, strongest_waves
 
 HALVINGS = 3  # enough for 4000 dpi
+MAX_DOUBLED = 10_000_000  # pixels: a page at 300 dpi
 PURE = 0.35  # the least share of a window's power that a clear ridge wave holds
 SPREAD = 1.4  # how far periods within one finger stray from its own, as a factor
 FAINT = 0.15  # the contrast of a print's weak parts, as a share of its usual contrast
 REACH = 4  # how many windows a weak part may lie from clear ridges
 FRAGMENT = 0.1  # a patch nearby with this share of the largest's ridges is part of the print
-WHOLE_PRINT = 400  # a patch of this area, and half of the largest's, is a print of its own
-SURE_AREA, SURE_FLOW, STRAIGHT, SHARP = 150, 0.6, 0.95, 0.55
+SOLID_AREA = 100  # with less than this of unbroken ridges, all clear ones count
+WHOLE_PRINT = 200  # a patch of this area, and half of the largest's, is a print of its own
+SURE_AREA, SURE_FLOW, STRAIGHT = 150, 0.6, 0.95
+SHARP = 0.55  # below this clarity, smudges and noise make the period read long
 
 
 @dataclass(frozen=True)
@@ -44,28 +48,36 @@ class Ridges:
         """Whether the period and the box can be acted on."""
         return self.area >= SURE_AREA and self.flow >= SURE_FLOW and self.straightness < STRAIGHT
 
-    @property
-    def is_sharp(self) -> bool:
-        """Whether the period is also exact. Smudges and noise make it read long."""
-        return self.is_sure and self.clarity >= SHARP
+    def pull(self, dpi: float, shortest: float, longest: float) -> float:
+        """The scale that brings the period at 500 dpi between two bounds, if it is known well."""
+        period = self.period * DPI / dpi
+        if not self.is_sure or (period > longest and self.clarity < SHARP):
+            return 1.0
+        return min(max(period, shortest), longest) / period
 
 
 def find_ridges(pixels: Pixels) -> Ridges | None:
     """None if nothing in the image repeats."""
     image = Image.fromarray(pixels)
     sizes = [1 << n for n in range(HALVINGS + 1) if min(pixels.shape) >= WINDOW << n]
-    levels = {size: strongest_waves(np.asarray(image.reduce(size))) for size in sizes}
+    levels: dict[float, Waves] = {
+        size: strongest_waves(np.asarray(image.reduce(size))) for size in sizes
+    }
     period = _commonest_period(levels)
     if period is None:
         return None
-    size = next((size for size in sizes if period / size <= COARSEST), sizes[-1])
-    waves, step = levels[size], STEP * size
+    if period <= COARSEST / 2 and pixels.size <= MAX_DOUBLED:
+        # A window over so many ridges sees them curve, and would take them for unclear.
+        levels[0.5] = strongest_waves(resize(pixels, 2))
+    size = min((size for size in levels if period / size <= COARSEST), default=max(levels))
+    waves, step = levels[size], round(STEP * size)
     clear = (waves.purity > PURE) & (abs(np.log(waves.period * size / period)) < np.log(SPREAD))
     if not clear.any():
         return None
-    patch, prints = _largest_patch(waves, clear, WHOLE_PRINT * (period / step) ** 2)
+    patch, prints = _largest_patch(waves, clear, (step / period) ** 2)
     clear &= patch
     period = float(np.median(waves.period[clear])) * size
+    agreement = _agreement(waves.direction * clear)
     rows, columns = np.nonzero(patch)
     (top, bottom), (left, right) = _span(rows, step), _span(columns, step)
     height, width = pixels.shape
@@ -80,12 +92,17 @@ def find_ridges(pixels: Pixels) -> Ridges | None:
         area=float(clear.sum() * (step / period) ** 2),
         prints=prints,
         clarity=float(waves.purity[clear].mean()),
-        flow=_flow(waves.direction * clear),
+        flow=float(agreement.sum() / max(np.count_nonzero(agreement), 1)),
         straightness=float(abs(waves.direction[clear].mean())),
     )
 
 
-def _commonest_period(levels: dict[int, Waves]) -> float | None:
+def resize(pixels: Pixels, scale: float) -> Pixels:
+    height, width = (max(round(side * scale), 1) for side in pixels.shape)
+    return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.LANCZOS))
+
+
+def _commonest_period(levels: dict[float, Waves]) -> float | None:
     votes, edges = np.zeros(60), np.linspace(1, 7, 61)  # in octaves
     for size, waves in levels.items():
         finest = FINEST if size == 1 else COARSEST / 2
@@ -98,27 +115,34 @@ def _commonest_period(levels: dict[int, Waves]) -> float | None:
     return float(2 ** edges[best : best + 2].mean()) if votes.any() else None
 
 
-def _largest_patch(waves: Waves, clear: np.ndarray, whole: float) -> tuple[np.ndarray, int]:
-    """The windows of the largest print, weak parts included, and the number of prints."""
+def _largest_patch(waves: Waves, clear: np.ndarray, cell: float) -> tuple[np.ndarray, int]:
+    """The windows of the largest print, weak parts included, and the number of prints.
+
+    `cell` is the area that one window stands for.
+    """
     from scipy.ndimage import binary_dilation, label
 
-    textured = waves.contrast > FAINT * np.median(waves.contrast[clear])
-    labels, _ = label(binary_dilation(clear & textured, iterations=REACH, mask=textured))
-    counts = np.bincount(labels[clear & textured])
+    # Ridges continue both down and across, as the rules and letters of a form do not.
+    solid = _agreement(waves.direction * clear).min(axis=0) > SURE_FLOW
+    if solid.sum() * cell < SOLID_AREA:
+        solid = clear
+    textured = solid | (waves.contrast > FAINT * np.median(waves.contrast[solid]))
+    seeds = binary_dilation(solid, iterations=REACH, mask=clear & textured)
+    labels, _ = label(binary_dilation(seeds, iterations=REACH, mask=textured))
+    areas = np.bincount(labels[solid]) * cell
     nearby = np.unique(
-        labels[binary_dilation(labels == counts.argmax(), iterations=REACH) & clear & textured]
+        labels[solid & binary_dilation(labels == areas.argmax(), iterations=2 * REACH)]
     )
-    patch = np.isin(labels, nearby[counts[nearby] >= FRAGMENT * counts.max()])
-    return patch, max(1, int((counts >= max(whole, counts.max() / 2)).sum()))
+    patch = np.isin(labels, nearby[areas[nearby] >= FRAGMENT * areas.max()])
+    return patch, max(1, int((areas >= max(WHOLE_PRINT, areas.max() / 2)).sum()))
 
 
 def _span(windows: np.ndarray, step: int) -> tuple[int, int]:
     return int(windows.min()) * step, (int(windows.max()) + WINDOW // STEP) * step
 
 
-def _flow(direction: np.ndarray) -> float:
+def _agreement(direction: np.ndarray) -> np.ndarray:
+    """(2, rows, columns): from -1 to 1 with the next window down and across, 0 if there is none."""
     apart = WINDOW // STEP  # windows that overlap would agree on noise too
-    pairs = np.concatenate(
-        [(d[apart:] * d[:-apart].conj()).ravel() for d in (direction, direction.T)]
-    )
-    return float(pairs.real.sum() / max(np.count_nonzero(pairs), 1))
+    padded = np.pad(direction, (0, apart))
+    return (direction.conj() * [padded[apart:, :-apart], padded[:-apart, apart:]]).real
