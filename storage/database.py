@@ -1,0 +1,192 @@
+"""Opens a store, and gives out transactions."""
+
+import fcntl
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import sqlcipher3
+
+from .errors import NoRoomError, NotFoundError, StoreError, WrongKeyError
+
+Connection: TypeAlias = Any  # sqlcipher3 ships no types
+
+DATABASE_FILE = "idsieve.db"
+FORMAT_VERSION = 1
+PAGE_SIZE = 8192
+BUSY_SECONDS = 60
+SPARE_BYTES = 64 * 2**20  # kept free, so that accepted jobs can finish and be erased
+
+
+def connect(path: Path, key: str | None) -> Connection:
+    """Open one database file, and refuse it untouched unless this version can read it."""
+    db = sqlcipher3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    try:
+        db.execute("PRAGMA cipher_log_level = NONE")
+        if key:
+            db.execute(f"PRAGMA key = {quoted(key)}")
+        db.execute(f"PRAGMA {'cipher_' if key else ''}page_size = {PAGE_SIZE}")
+        version = format_version(db)
+    except sqlcipher3.DatabaseError as error:
+        db.close()
+        raise _unreadable(path, key, error) from None
+    if version > FORMAT_VERSION:
+        db.close()
+        raise StoreError(f"{path} was written by a newer idsieve (format {version}); upgrade")
+    for pragma in ("secure_delete = ON", "synchronous = FULL", "temp_store = MEMORY"):
+        db.execute(f"PRAGMA {pragma}")
+    db.execute(f"PRAGMA journal_size_limit = {SPARE_BYTES}")
+    return db
+
+
+def format_version(db: Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _unreadable(path: Path, key: str | None, error: Exception) -> StoreError:
+    if "not a database" not in str(error):
+        return StoreError(f"{path} cannot be read: {error}")
+    if not key:
+        return WrongKeyError(
+            f"{path} is encrypted, or is not idsieve's; set IDSIEVE_KEY_FILE or IDSIEVE_KEY"
+        )
+    with path.open("rb") as file:
+        if file.read(15) != b"SQLite format 3":
+            return WrongKeyError(f"the key does not open {path}")
+    return WrongKeyError(
+        f"a key is set, but {path} is not encrypted; to encrypt it, unset the key and run"
+        " `idsieve rekey` with the key in IDSIEVE_NEW_KEY_FILE"
+    )
+
+
+@contextmanager
+def transaction(db: Connection, begin: str = "BEGIN IMMEDIATE") -> Iterator[Connection]:
+    if db.in_transaction:
+        yield db
+        return
+    try:
+        db.execute(begin)
+        yield db
+        db.execute("COMMIT")
+    except sqlcipher3.DatabaseError as error:
+        if any(cause in str(error) for cause in ("is full", "I/O error", "is locked")):
+            raise NoRoomError(
+                f"the store could not be written ({error}); is the disk full?"
+            ) from None
+        if "malformed" in str(error):
+            raise StoreError(f"the store is damaged ({error}); restore a backup") from None
+        raise
+    finally:
+        if db.in_transaction:
+            db.execute("ROLLBACK")
+
+
+def upgrade(db: Connection) -> None:
+    if format_version(db) < FORMAT_VERSION:
+        from .schema import migrate
+
+        with transaction(db):
+            migrate(db)
+
+
+@contextmanager
+def locked(folder: Path, name: str, mode: int, busy: str = "") -> Iterator[None]:
+    """Hold a lock that the system frees if the process dies. With `busy`, raise it, not wait."""
+    (folder / name).touch(0o600)
+    with (folder / name).open("rb") as file:
+        try:
+            fcntl.flock(file, mode | (fcntl.LOCK_NB if busy else 0))
+        except BlockingIOError:
+            raise StoreError(busy) from None
+        yield
+
+
+def make_private_folder(folder: Path) -> None:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if not any(folder.iterdir()):
+        folder.chmod(0o700)
+
+
+class Store:
+    """One folder with one database. Each thread gets its own connection."""
+
+    def __init__(self, folder: Path, key: str | None = None, *, create: bool = False) -> None:
+        self.folder, self.key, self.path = folder, key, folder / DATABASE_FILE
+        if not self.path.exists():
+            if not create:
+                raise NotFoundError(
+                    f"there is no store in {folder}; check --store, or enroll first"
+                )
+            make_private_folder(folder)
+        self._local = threading.local()
+        self._connections: list[Connection] = []
+        # Shared with other users of the store; `restore` and `rekey` need it alone.
+        self._in_use = locked(folder, "use.lock", fcntl.LOCK_SH)
+        self._in_use.__enter__()
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self) -> None:
+        # Changing the journal mode ignores the busy timeout, so first users take turns.
+        with locked(self.folder, "open.lock", fcntl.LOCK_EX):
+            if not self.path.exists():
+                self.path.touch(0o600)  # the WAL gets the same permissions
+            self.db.execute("PRAGMA journal_mode = WAL")
+            upgrade(self.db)
+        self.uid: str = self.db.execute("SELECT uid FROM store").fetchone()[0]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def db(self) -> Connection:
+        if not hasattr(self._local, "db"):
+            self._local.db = connect(self.path, self.key)
+            self._connections.append(self._local.db)
+        return self._local.db
+
+    def read(self) -> AbstractContextManager[Connection]:
+        """One consistent view of the store."""
+        return transaction(self.db, "BEGIN")
+
+    def write(self) -> AbstractContextManager[Connection]:
+        """The store's one write lock. Every search needs it too, so hold it briefly."""
+        return transaction(self.db)
+
+    def require_room(self, size: int) -> None:
+        free = shutil.disk_usage(self.folder).free
+        if free < 2 * size + SPARE_BYTES:  # once in the WAL and once in the database
+            needed = (2 * size + SPARE_BYTES) // 2**20
+            raise NoRoomError(f"{self.folder} has {free // 2**20} MB free, and needs {needed} MB")
+
+    def empty_wal(self) -> None:
+        """Move every commit into the database file, and cut off the old pages in the WAL."""
+        deadline = time.monotonic() + 10 * BUSY_SECONDS
+        # The checkpoint blocks writers while it waits for readers, so it waits in short turns.
+        self.db.execute("PRAGMA busy_timeout = 50")
+        try:
+            while self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise NoRoomError("a long read, such as a backup, keeps old pages in the WAL")
+                time.sleep(0.1)
+        finally:
+            self.db.execute(f"PRAGMA busy_timeout = {1000 * BUSY_SECONDS}")
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
+        self._in_use.__exit__(None, None, None)
