@@ -1,0 +1,64 @@
+"""Samples to templates. It needs no store, so it runs the same on any machine."""
+
+from dataclasses import replace
+
+from ..biometrics.errors import BadSampleError, BiometricError, ModelError
+from ..biometrics.matchers.registry import load_matcher
+from ..storage.tasks import Lease
+from .errors import JobError
+from .home import Home, MatcherChoice
+from .items import Item
+
+
+class OtherMatcherError(JobError):
+    """This machine's matcher is not the home node's, so its templates would be useless."""
+
+
+def check_matcher(choice: MatcherChoice) -> None:
+    try:
+        stamp = load_matcher(choice.spec).stamp
+    except ModelError as error:
+        raise OtherMatcherError(f"the home node uses {choice.stamp}, but here: {error}") from None
+    if stamp != choice.stamp:
+        raise OtherMatcherError(
+            f"this worker has the matcher {stamp}, and the home node has {choice.stamp};"
+            " install the same version on both"
+        )
+
+
+def extract_chunk(home: Home, lease: Lease) -> dict[int, Item]:
+    """Extract the task's samples, and return those that are not saved yet.
+
+    After a worker died on the task, each sample is announced and saved on its own. That finds the
+    one that crashes its decoder, and lets the others through.
+    """
+    assignment = home.assignment(lease)
+    for choice in assignment.matchers.values():
+        check_matcher(choice)
+    unsaved = {}
+    for place, item in assignment.items.items():
+        if lease.crashes and item.sample:
+            home.note_try(lease, place)
+        if item.sample:
+            item = extract(item, assignment.matchers[item.modality].spec)
+        if lease.crashes:
+            home.save_extracted(lease, {place: item}, False)
+        else:
+            unsaved[place] = item
+    return unsaved
+
+
+def extract(item: Item, spec: str) -> Item:
+    assert item.sample is not None
+    matcher = load_matcher(spec)
+    try:
+        extraction = matcher.extract(item.sample)
+    except BadSampleError as error:
+        return item.failed(str(error))
+    except (BiometricError, OSError):  # the machine's fault, which the next sample would meet too
+        raise
+    except Exception as error:
+        return item.failed(f"the {matcher.name} matcher failed on it ({error!r})")
+    if len(extraction.template) != matcher.template_bytes:
+        raise ModelError(f"{matcher.name} made a template that is not `template_bytes` long")
+    return replace(item, sample=None, extraction=extraction, stamp=matcher.stamp)

@@ -1,0 +1,87 @@
+"""Finds the people enrolled twice, in slices that survive a crash and let enrollments through."""
+
+import time
+
+import msgspec
+import numpy as np
+
+from ...biometrics.dedup import Pair, find_pairs, needs_index, pair_threshold
+from ...biometrics.gallery import ENROLLED, Gallery
+from ...storage import ledger, subjects, tasks
+from ...storage.database import Connection
+from .. import fitting
+from ..requests import Dedup
+from ..results import Deduplicated, Duplicate, Group
+from ..work import Work
+
+SLICE_SECONDS = 2
+BATCH = 64
+
+
+def run(work: Work, request: Dedup) -> None:
+    row = work.resident.fitted().row
+    if needs_index(row.subjects):
+        fitting.build_missing_indexes(work)
+    threshold = pair_threshold(request.false_pairs, row.subjects)
+    issued, cursor = subjects.issued(work.store.db, row.id), work.lease.cursor
+    pairs: list[Pair] = []
+    until = time.monotonic() + SLICE_SECONDS
+    while cursor < issued and time.monotonic() < until:
+        with work.resident.current() as (gallery, _):
+            numbers = np.arange(cursor, min(cursor + BATCH, issued))
+            pairs += find_pairs(gallery, gallery.having(ENROLLED, numbers), threshold)
+        cursor += len(numbers)
+    with work.resident.current() as (gallery, _):
+        not_compared, extrapolated = _reach(gallery, threshold)
+    with work.commit() as db:
+        if pairs:
+            work.report(db, pairs)
+        if cursor < issued:
+            ledger.set_progress(db, work.job.id, cursor, issued)
+            tasks.set_cursor(db, work.lease, cursor)
+            tasks.give_back(db, work.lease)
+            return
+        slices = ledger.take_outcomes(db, work.job.id)
+        pairs = [pair for text in slices for pair in msgspec.json.decode(text, type=list[Pair])]
+        groups = _group(db, row.id, pairs)
+        work.finish(
+            Deduplicated(groups, row.subjects, not_compared, round(threshold, 2), extrapolated)
+        )
+
+
+def _reach(gallery: Gallery, threshold: float) -> tuple[int, bool]:
+    """How many subjects have no calibrated template, and whether the threshold is extrapolated."""
+    trusted = {m: s.calibration for m, s in gallery.shelves.items() if s.calibration.trusted}
+    comparable = gallery.count(sum(gallery.mask(modality, None) for modality in trusted))
+    return len(gallery) - comparable, any(threshold > one.seen for one in trusted.values())
+
+
+def _group(db: Connection, gallery: int, pairs: list[Pair]) -> list[Group]:
+    """Link the pairs into groups, the surest first, leaving out those settled meanwhile."""
+    numbers = {number for pair in pairs for number in (pair.subject, pair.other.subject)}
+    named = subjects.by_number(db, gallery, subjects.present(db, gallery, sorted(numbers)))
+    groups: dict[int, list[tuple[int, int]]] = {}
+    links: dict[tuple[int, int], Duplicate] = {}
+    for pair in sorted(pairs, key=lambda pair: -pair.other.score):
+        first, second = ends = (
+            min(pair.subject, pair.other.subject),
+            max(pair.subject, pair.other.subject),
+        )
+        if ends in links or not named.keys() >= {*ends}:
+            continue
+        if second in subjects.distinct_from(db, gallery, first):
+            continue
+        found = pair.other
+        links[ends] = Duplicate(named[first].name, named[second].name, found.score, found.traits)
+        kept, joined = groups.setdefault(first, []), groups.setdefault(second, [])
+        if kept is not joined:
+            groups |= {number: kept for link in [*joined, ends] for number in link}
+            kept += joined
+        kept.append(ends)
+    return [
+        Group(
+            [named[number].name for number in sorted({n for link in group for n in link})],
+            [links[link] for link in group],
+        )
+        for group in {id(group): group for group in groups.values()}.values()
+    ]

@@ -1,0 +1,69 @@
+"""Renews, from the kept crops, the templates that another matcher or version made."""
+
+from dataclasses import replace
+
+from ...biometrics.samples import Sample
+from ...biometrics.threads import in_parallel
+from ...storage import galleries, models, samples, subjects, tasks
+from ...storage.database import Connection
+from ...storage.models import ModelState
+from ...storage.samples import StoredSample
+from .. import fitting
+from ..extraction import extract
+from ..fitted import Fitted
+from ..items import Item
+from ..requests import Reextract
+from ..results import Reextracted
+from ..work import Work
+
+PAGE = 32
+
+
+def run(work: Work, request: Reextract) -> None:
+    fitted, after, done = work.resident.fitted(), work.lease.cursor, work.job.done
+    stamps = [matcher.stamp for matcher in fitted.matchers.values()]
+    counts = galleries.tallies(work.store.db, fitted.row.id)
+    total = work.job.total or sum(n for (_, stamp), n in counts.items() if stamp not in stamps)
+    while page := samples.stale_after(work.store.db, fitted.row.id, stamps, after, PAGE):
+        items = _extract(work, fitted, page)
+        after, done = page[-1].id, done + len(page)
+        with work.commit() as db:
+            work.report(db, _renew(db, fitted, page, items))
+            tasks.set_cursor(db, work.lease, after)
+            work.show_progress(done, total)
+    fitting.refit_stale(work)
+    fitting.calibrate_where_due(work)
+    work.finish(Reextracted())
+
+
+def _extract(work: Work, fitted: Fitted, page: list[StoredSample]) -> list[Item]:
+    crops = [samples.crop(work.store.db, sample.id) for sample in page]
+
+    def one(sample: StoredSample, crop: bytes | None) -> Item:
+        item = Item(None, f"sample {sample.id}", sample=Sample(crop or b"", kept=True))
+        if crop is None:
+            return item.failed("no image was kept; enroll its file again")
+        return extract(item, fitted.row.matchers[sample.modality])
+
+    parts = in_parallel(lambda a, b: list(map(one, page[a:b], crops[a:b])), len(page))
+    return [item for part in parts for item in part]
+
+
+def _renew(
+    db: Connection, fitted: Fitted, page: list[StoredSample], items: list[Item]
+) -> Reextracted:
+    gallery, outcome = fitted.row.id, Reextracted()
+    named = subjects.by_number(db, gallery, [sample.subject for sample in page])
+    for sample, item in zip(page, items, strict=True):
+        if item.extraction:
+            samples.renew(
+                db, gallery, sample.id, item.stamp, item.template, item.extraction.quality
+            )
+            outcome.renewed += 1
+        elif sample.subject in named:
+            outcome.rejected.append(replace(item.rejection, subject=named[sample.subject].name))
+    changed = {sample.modality for sample in page}
+    for model in models.of_gallery(db, gallery, ModelState.LIVE, ModelState.BUILDING):
+        if not model.modality or model.modality in changed:
+            models.make_stale(db, model.id)
+    return outcome

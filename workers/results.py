@@ -1,0 +1,164 @@
+"""What jobs return. The JSON output has the same fields.
+
+Erasure finds subject ids by field name: `subject`, `subjects` and `other` hold whole ids, and
+`probe`, `file` and `error` hold text that may contain one.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..biometrics.answers import Decision, Stage
+
+
+@dataclass(frozen=True)
+class Rejected:
+    file: str
+    subject: str | None
+    error: str
+
+
+@dataclass(frozen=True)
+class Held:
+    subject: str
+    sample: int
+    file: str
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    subject: str
+    other: str
+    score: float
+    traits: dict[str, float]
+
+
+@dataclass
+class Enrolled:
+    subjects: int = 0  # new ones
+    samples: int = 0  # stored, held ones included
+    unchanged: int = 0  # files that were enrolled already
+    rejected: list[Rejected] = field(default_factory=list)
+    held: list[Held] = field(default_factory=list)
+    duplicates: list[Duplicate] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    rank: int
+    subject: str
+    score: float
+    traits: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Found:
+    job: str
+    probe: str
+    decision: Decision
+    candidates: list[Candidate]
+    gallery_size: int
+    compared: int
+    not_compared: int
+    reason: str
+    threshold: float
+    extrapolated: bool
+    rejected: list[Rejected]  # the probe's samples that could not be used
+    plan: str | None
+    stages: list[Stage] | None
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A probe of which no sample could be used."""
+
+    job: str
+    probe: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Probe:
+    found: Found | None = None
+    refused: Refused | None = None
+
+
+@dataclass
+class Searched:
+    probes: list[Probe] = field(default_factory=list)  # in the source's order
+
+    @property
+    def found(self) -> list[Found]:
+        return [probe.found for probe in self.probes if probe.found]
+
+    @property
+    def refused(self) -> list[Refused]:
+        return [probe.refused for probe in self.probes if probe.refused]
+
+
+@dataclass(frozen=True)
+class Verified:
+    subject: str
+    verified: bool = False
+    error: str | None = None  # why nothing could be compared; then the rest is empty
+    decision: Decision | None = None
+    reason: str = ""
+    score: float = 0
+    traits: dict[str, float] = field(default_factory=dict)
+    threshold: float = 0
+    extrapolated: bool = False
+
+
+@dataclass(frozen=True)
+class Group:
+    """Subjects who seem to be one person, and the pairs that link them."""
+
+    subjects: list[str]
+    pairs: list[Duplicate]
+
+
+@dataclass(frozen=True)
+class Deduplicated:
+    groups: list[Group] = field(default_factory=list)
+    gallery_size: int = 0
+    not_compared: int = 0
+    threshold: float = 0
+    extrapolated: bool = False
+
+
+@dataclass(frozen=True)
+class Deleted:
+    subjects: int
+    samples: int
+
+
+@dataclass(frozen=True)
+class IndexBuilt:
+    modality: str
+    references: int
+    code_bytes: int
+    samples: int
+
+
+@dataclass(frozen=True)
+class Indexed:
+    indexes: list[IndexBuilt]
+    rejected: list[Rejected]
+
+
+@dataclass(frozen=True)
+class Trained:
+    modalities: list[str]
+    classes: int
+
+
+@dataclass
+class Reextracted:
+    renewed: int = 0
+    rejected: list[Rejected] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    summary: dict[str, Any]
+    page: str
+    rejected: list[Rejected]

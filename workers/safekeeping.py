@@ -1,0 +1,91 @@
+"""Backup, restore, a change of key, and the check of a whole store."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..storage import galleries, models, safekeeping, samples
+from ..storage.database import Connection
+from ..storage.models import ModelKind, ModelState
+from ..storage.safekeeping import Restored
+from .client import Client
+from .errors import JobError
+from .register import Register
+from .requests import BuildIndex
+from .settings import Settings, actor, read_secret
+
+PAGE = 4096
+
+
+@dataclass(frozen=True)
+class Checked:
+    ok: bool
+    problems: list[str]
+    codes: int  # index codes that were computed again and compared
+
+
+def backup(settings: Settings, target: Path) -> Path:
+    """Returns the new file. In a folder it is named after the time."""
+    if target.is_dir():
+        target /= time.strftime("idsieve-%Y%m%d-%H%M%S.db")
+    with Register(settings) as register:
+        target.parent.mkdir(0o700, parents=True, exist_ok=True)
+        safekeeping.backup(register.store, target, actor())
+    return target
+
+
+def restore(settings: Settings, source: Path) -> Restored:
+    """`IDSIEVE_BACKUP_KEY` opens a backup made under another key."""
+    source_key = read_secret("IDSIEVE_BACKUP_KEY") or settings.key
+    restored = safekeeping.restore(settings.folder, settings.key, source, source_key, actor())
+    with Register(settings) as register:
+        db = register.store.db
+        stale = [
+            g.name for g in galleries.every(db) if models.of_gallery(db, g.id, ModelState.STALE)
+        ]
+    for gallery in stale:
+        with Client(Settings(settings.folder, key=settings.key), gallery) as client:
+            client.run(BuildIndex())
+    return restored
+
+
+def rekey(settings: Settings) -> None:
+    if not (new_key := read_secret("IDSIEVE_NEW_KEY")):
+        raise JobError(
+            "put the new key in the file that IDSIEVE_NEW_KEY_FILE names, or in IDSIEVE_NEW_KEY"
+        )
+    safekeeping.rekey(settings.folder, settings.key, new_key, actor())
+
+
+def check(settings: Settings) -> Checked:
+    with Register(settings) as register, register.store.read() as db:
+        problems, compared = safekeeping.problems(db), 0
+        for row in [] if problems else galleries.every(db):
+            for modality in row.matchers:
+                total, wrong = _check_codes(db, row.name, modality)
+                compared += total
+                if wrong:
+                    problems.append(
+                        f"{wrong} {modality} codes in the gallery {row.name} do not agree with"
+                        " their templates; run `idsieve index build`"
+                    )
+    return Checked(not problems, problems, compared)
+
+
+def _check_codes(db: Connection, gallery: str, modality: str) -> tuple[int, int]:
+    from .fitted import Fitted
+
+    fitted = Fitted.read(db, gallery)
+    if (ModelKind.INDEX, modality) not in fitted.live:
+        return 0, 0
+    (model, encoder), matcher = fitted.live[ModelKind.INDEX, modality], fitted.matchers[modality]
+    total = wrong = last = 0
+    while page := samples.templates_after(db, fitted.row.id, modality, model.stamp, last, PAGE):
+        ids, templates = zip(*page, strict=True)
+        fresh, stored = (
+            encoder.encode(matcher, matcher.stack(templates)),
+            models.codes(db, model.id, ids),
+        )
+        wrong += sum(bytes(new) != old for new, old in zip(fresh, stored, strict=True))
+        total, last = total + len(ids), ids[-1]
+    return total, wrong
