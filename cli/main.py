@@ -1,0 +1,30 @@
+"""The `idsieve` command."""
+
+import io
+import os
+import signal
+import sys
+
+from . import demo, identify, jobs, models, safekeeping, services, subjects
+from .session import group
+
+app = group("Who is this, and is this person already enrolled? From faces, fingers and palms.")
+for part in (identify, subjects, models, safekeeping, services, demo):
+    app.add_typer(part.app)
+app.add_typer(subjects.subject_app, name="subject")
+app.add_typer(subjects.gallery_app, name="gallery")
+app.add_typer(models.index_app, name="index")
+app.add_typer(jobs.app, name="job")
+
+
+def main() -> None:
+    # Work is spread over the cores already, and BLAS's idle threads would spin on them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="idsieve")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""Options that several commands take."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, TypeAlias
+
+import typer
+
+from ..biometrics.errors import BadSampleError, SettingError
+from ..workers.sources import Listing, entry_from_option, list_source, subject_id
+
+
+def _files(what: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="FILE", help=f"{what} Repeats.")
+
+
+Source: TypeAlias = Annotated[
+    Path | None,
+    typer.Argument(metavar="[SOURCE]", help="A manifest, or a folder laid out SUBJECT/FILE."),
+]
+SubjectId: TypeAlias = Annotated[str, typer.Argument(metavar="ID", help="A subject's id.")]
+Modality: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="M", help="face, finger or palm, if the source does not say.")
+]
+Faces: TypeAlias = Annotated[list[str] | None, _files("A photo of a face.")]
+Fingers: TypeAlias = Annotated[list[str] | None, _files("A fingerprint, or right-index=FILE.")]
+Palms: TypeAlias = Annotated[list[str] | None, _files("A cropped palm region, or left=FILE.")]
+Dpi: TypeAlias = Annotated[
+    int | None, typer.Option(min=100, max=5000, metavar="N", help="The prints' resolution.")
+]
+Pick: TypeAlias = Annotated[
+    int | None,
+    typer.Option(min=1, max=1000, metavar="N", help="Which of several faces, from the left."),
+]
+Detach: TypeAlias = Annotated[
+    bool, typer.Option("--detach", help="Print the job's id, and do not wait.")
+]
+Yes: TypeAlias = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Report: TypeAlias = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", file_okay=False, help="Write a private HTML page here."),
+]
+
+
+def list_files(
+    subject: str, files: dict[str, list[str] | None], dpi: int | None, pick: int | None
+) -> Listing:
+    """The samples of `--face`, `--finger` and `--palm`."""
+    try:
+        entries = [
+            entry_from_option(subject, modality, value, dpi, pick)
+            for modality, values in files.items()
+            for value in values or []
+        ]
+    except BadSampleError as error:
+        raise SettingError(str(error)) from None
+    if not entries:
+        raise SettingError("give a sample with --face, --finger or --palm")
+    return Listing(entries, [])
+
+
+def list_either(
+    source: Path | None,
+    modality: str | None,
+    subject: str | None,
+    files: dict[str, list[str] | None],
+    dpi: int | None,
+    pick: int | None,
+) -> Listing:
+    """The samples of a SOURCE, or else of single files."""
+    if source and (any(files.values()) or pick):
+        raise SettingError("give a SOURCE, or files with --face, --finger and --palm; not both")
+    if source and subject:
+        listing = list_source(source, modality, dpi)
+        if len(listing.entries) != 1 or listing.entries[0].path != source:
+            raise SettingError("a folder or a manifest names its own subjects; leave --subject out")
+        return Listing([replace(listing.entries[0], subject=subject_id(subject))], [])
+    if source:
+        return list_source(source, modality, dpi)
+    if subject is None:
+        raise SettingError("give a SOURCE, or --subject ID with --face, --finger or --palm")
+    return list_files(subject, files, dpi, pick)

@@ -1,0 +1,164 @@
+"""Prints each kind of job's result, and gives its exit status."""
+
+from collections.abc import Sequence
+from functools import singledispatch
+
+import msgspec
+
+from ..workers import results
+from .session import Exit, Session
+from .terminal import count, print_json, say, table, warn
+
+
+@singledispatch
+def show(result: object, session: Session) -> Exit:
+    raise NotImplementedError(type(result))
+
+
+def _rejections(rejected: Sequence[results.Rejected]) -> Exit:
+    warn(*(f"rejected {one.file}: {one.error}" for one in rejected))
+    return Exit.FAILED if rejected else Exit.DONE
+
+
+def _traits(scores: dict[str, float]) -> str:
+    return ", ".join(f"{name} {score:.0f}" for name, score in scores.items())
+
+
+def _needs(threshold: float, extrapolated: bool) -> str:
+    return f"a score of {threshold:.0f}{' (extrapolated)' * extrapolated}"
+
+
+@show.register
+def _(result: results.Enrolled, session: Session) -> Exit:
+    lines = [
+        f"Enrolled {count(result.samples, 'sample')} and {count(result.subjects, 'new subject')};"
+        f" {result.unchanged:,} enrolled already, {len(result.rejected):,} rejected."
+    ]
+    for held in result.held:
+        lines.append(f"Held: {held.file} (sample {held.sample}) does not look like {held.subject}.")
+    if result.held:
+        lines.append(
+            "Held samples are not searched. Keep one with `idsieve subject confirm ID`, or remove"
+            " it with `idsieve delete ID --sample N`."
+        )
+    for pair in result.duplicates:
+        lines.append(
+            f"Likely duplicate: {pair.subject} matches {pair.other} ({_traits(pair.traits)})."
+        )
+    if result.duplicates:
+        lines.append(
+            "Compare them with `idsieve dedup --report DIR`, then `idsieve subject merge`."
+        )
+    session.show(result, *lines)
+    return _rejections(result.rejected)
+
+
+@show.register
+def _(result: results.Searched, session: Session) -> Exit:
+    for probe in result.probes:
+        if session.json:
+            fields = msgspec.to_builtins(probe.found or probe.refused)
+            print_json({name: value for name, value in fields.items() if value is not None})
+        elif probe.found:
+            say(*_found(probe.found))
+    warn(*(f"rejected {one.error}" for one in result.refused))
+    status = _rejections([one for found in result.found for one in found.rejected])
+    return Exit.FAILED if result.refused else status
+
+
+def _found(found: results.Found) -> list[str]:
+    named = f" {found.candidates[0].subject}" if found.decision == "match" else ""
+    rows = [(c.rank, c.subject, f"{c.score:.1f}", _traits(c.traits)) for c in found.candidates]
+    lines = [f"{found.probe}: {found.decision}{named}", f"  {found.reason}"]
+    lines += table(("rank", "subject", "score", "traits"), rows, "  ") if rows else []
+    unseen = f"; {found.not_compared:,} could not be compared" * bool(found.not_compared)
+    lines.append(
+        f"  Compared {found.compared:,} of {count(found.gallery_size, 'subject')} in full{unseen}."
+        f" A match needs {_needs(found.threshold, found.extrapolated)}."
+    )
+    if found.stages is not None:
+        stages = [(stage.name, f"{stage.count:,}", f"{stage.ms:.2f}") for stage in found.stages]
+        lines += [f"  Plan: {found.plan}", *table(("stage", "count", "ms"), stages, "  ")]
+    return lines
+
+
+@show.register
+def _(result: results.Verified, session: Session) -> Exit:
+    if result.error:
+        session.show({"subject": result.subject, "verified": False, "error": result.error})
+        warn(f"error: {result.error}")
+        return Exit.FAILED
+    session.show(
+        {name: value for name, value in msgspec.to_builtins(result).items() if name != "error"},
+        f"{result.subject}: {'verified' if result.verified else 'not verified'}",
+        f"  {result.reason}",
+        f"  Score {result.score:.1f} ({_traits(result.traits)});"
+        f" it takes {_needs(result.threshold, result.extrapolated)}.",
+    )
+    return Exit.DONE if result.verified else Exit.NOT_VERIFIED
+
+
+DUPLICATE_COLUMNS = ("group", "subject", "other", "score", "traits")
+
+
+def duplicate_rows(result: results.Deduplicated) -> list[tuple]:
+    return [
+        (number, pair.subject, pair.other, pair.score, _traits(pair.traits))
+        for number, group in enumerate(result.groups, 1)
+        for pair in group.pairs
+    ]
+
+
+@show.register
+def _(result: results.Deduplicated, session: Session) -> Exit:
+    lines = table(DUPLICATE_COLUMNS, duplicate_rows(result)) if result.groups else []
+    lines.append(
+        f"Found {count(len(result.groups), 'group')} among {count(result.gallery_size, 'subject')},"
+        f" at {_needs(result.threshold, result.extrapolated)}."
+    )
+    if result.not_compared:
+        lines.append(
+            f"{count(result.not_compared, 'subject')} could not be compared; see `idsieve status`."
+        )
+    session.show(result, *lines)
+    return Exit.DONE
+
+
+@show.register
+def _(result: results.Deleted, session: Session) -> Exit:
+    subject = "the subject and " * result.subjects
+    session.show(result, f"Erased {subject}{count(result.samples, 'sample')}.")
+    return Exit.DONE
+
+
+@show.register
+def _(result: results.Indexed, session: Session) -> Exit:
+    lines = (
+        f"Indexed {count(one.samples, f'{one.modality} sample')} against"
+        f" {count(one.references, 'reference')}, in codes of {one.code_bytes} bytes."
+        for one in result.indexes
+    )
+    session.show(result, *lines)
+    return _rejections(result.rejected)
+
+
+@show.register
+def _(result: results.Trained, session: Session) -> Exit:
+    modalities = " and ".join(result.modalities)
+    session.show(result, f"Trained the filter bank on {result.classes:,} classes of {modalities}.")
+    return Exit.DONE
+
+
+@show.register
+def _(result: results.Reextracted, session: Session) -> Exit:
+    session.show(result, f"Renewed {count(result.renewed, 'template')}.")
+    warn(*(f"not renewed: {one.file} of {one.subject}: {one.error}" for one in result.rejected))
+    return Exit.FAILED if result.rejected else Exit.DONE
+
+
+@show.register
+def _(result: results.Evaluated, session: Session) -> Exit:
+    settings = ["{name} {value}: {reason}".format(**one) for one in result.summary["recommended"]]
+    heading = ["", "Recommended:"] if settings else []
+    session.show(result.summary, *result.summary["verdict"], *heading, *settings)
+    return _rejections(result.rejected)

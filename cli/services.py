@@ -1,0 +1,108 @@
+"""The commands that run and watch the workers."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ..biometrics.errors import SettingError
+from ..workers.serving import Role, serve
+from ..workers.status import Status
+from .session import Exit, Session, command, group
+from .terminal import count, table, when
+
+app = group("")
+
+Concurrency = Annotated[
+    int,
+    typer.Option(min=0, max=256, metavar="N", help="Extraction processes; 0 is one a core."),
+]
+MetricsPort = Annotated[
+    int,
+    typer.Option(min=0, max=65535, metavar="PORT", help="Serve Prometheus metrics on loopback."),
+]
+
+
+@command(app, "idsieve up")
+def up(session: Session, concurrency: Concurrency = 0, metrics_port: MetricsPort = 0) -> None:
+    """Run the workers, and a private Redis unless IDSIEVE_BROKER names one."""
+    from ..workers.logs import log_as_json
+    from ..workers.supervisor import supervise
+
+    def ready() -> None:
+        folder = str(session.settings.folder)
+        session.show({"ready": True, "store": folder}, f"Ready, for {folder}. Ctrl-C stops it.")
+        sys.stdout.flush()
+
+    log_as_json()
+    supervise(session.settings, [str(concurrency), str(metrics_port)], ready)
+
+
+@command(app, "IDSIEVE_BROKER=redis://:PASSWORD@HOST idsieve worker --role extract")
+def worker(
+    session: Session,
+    role: Annotated[Role, typer.Option(help="Which kind of worker.")] = Role.ALL,
+    concurrency: Concurrency = 0,
+    metrics_port: MetricsPort = 0,
+) -> None:
+    """Run one kind of worker on the Redis that IDSIEVE_BROKER names."""
+    if not session.settings.broker:
+        raise SettingError("a worker needs IDSIEVE_BROKER; `idsieve up` starts a Redis of its own")
+    if metrics_port and role not in (Role.ALL, Role.SEARCH):
+        raise SettingError("the search worker serves the metrics of all workers")
+    if role == Role.ALL:
+        up(session, concurrency, metrics_port)
+    else:
+        serve(session.settings, role, concurrency, metrics_port)
+
+
+@command(app, "idsieve status --json")
+def status(
+    session: Session,
+    need: Annotated[
+        Role | None,
+        typer.Option(help="Only check that this machine runs such a worker, for health checks."),
+    ] = None,
+) -> Exit:
+    """Show the gallery, how much review its searches need, and the workers."""
+    with session.client() as client:
+        if need:
+            alive = client.has_worker_here(need)
+            session.show({"alive": alive}, "alive" if alive else f"no {need} worker")
+            return Exit.DONE if alive else Exit.FAILED
+        found = client.status()
+    session.show(found, *_gallery_lines(found), "", *_worker_lines(found))
+    return Exit.DONE
+
+
+def _gallery_lines(found: Status) -> list[str]:
+    encrypted = "encrypted" if found.encrypted else "not encrypted"
+    sizes = f"{count(found.subjects, 'subject')}, {count(found.samples, 'sample')}"
+    lines = [f"Gallery {found.gallery}: {sizes}; {encrypted}."]
+    if found.modalities:
+        rows = (
+            (m.modality, m.samples, m.matcher, "yes" if m.indexed else "no")
+            for m in found.modalities
+        )
+        lines += table(("modality", "samples", "matcher", "index"), rows, "  ")
+        shares = (
+            (" + ".join(s.traits), f"{s.enrolled:.0%}", f"{s.strangers:.0%}") for s in found.settled
+        )
+        lines.append("Searches settled without review, as an estimate:")
+        lines += table(("traits", "of enrolled people", "of strangers"), shares, "  ")
+    return lines + found.advice
+
+
+def _worker_lines(found: Status) -> list[str]:
+    lines = [f"{count(found.workers, 'worker')} alive."]
+    if found.worker_list:
+        rows = ((w.role, w.name, when(w.seen), w.problem or "") for w in found.worker_list)
+        lines += table(("role", "name", "last seen", "problem"), rows, "  ")
+    if found.queues:
+        lines.append(
+            "Queued tasks: " + ", ".join(f"{n} {name}" for name, n in found.queues.items())
+        )
+    if found.failures:
+        failures = ((one.job, one.kind, one.error) for one in found.failures)
+        lines += ["Recent failures:", *table(("job", "kind", "error"), failures, "  ")]
+    return lines

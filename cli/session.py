@@ -1,0 +1,125 @@
+"""What every command shares: its three common options, its exit status, and running a job."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from ..biometrics.errors import SettingError
+from ..workers.client import Client
+from ..workers.errors import USER_ERRORS
+from ..workers.register import Register
+from ..workers.requests import Request
+from ..workers.settings import Settings
+from ..workers.sources import Listing
+from .progress import progress_bar
+from .terminal import print_json, say, warn
+
+R = TypeVar("R")
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1  # the job failed, or some input was rejected
+    USAGE = 2
+    NOT_VERIFIED = 3
+
+
+@dataclass(frozen=True)
+class Session:
+    store: Path | None  # as given on the command line
+    gallery: str
+    json: bool
+
+    @functools.cached_property
+    def settings(self) -> Settings:
+        return Settings.from_environment(self.store)
+
+    @contextmanager
+    def client(self) -> Iterator[Client]:
+        with progress_bar() as show, Client(self.settings, self.gallery, show) as client:
+            yield client
+
+    def register(self, *, create: bool = False) -> Register:
+        return Register(self.settings, self.gallery, create=create)
+
+    def run(self, request: Request[R], listing: Listing | None = None, *, detach: bool) -> R:
+        """Run a job. With `detach`, print its id and end the command."""
+        with self.client() as client:
+            if not detach:
+                return client.run(request, listing)
+            job = client.detach(request, listing)
+        self.show({"job": job}, job)
+        raise typer.Exit
+
+    def show(self, value: object, *lines: str) -> None:
+        """Print `value` as JSON if that was asked for, and otherwise the lines."""
+        if self.json:
+            print_json(value)
+        else:
+            say(*lines)
+
+    def confirm(self, question: str, yes: bool) -> None:
+        if not yes and sys.stdin.isatty():
+            typer.confirm(question, abort=True, err=True)
+
+
+def _common_options(
+    store: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The store's folder.  [env var: IDSIEVE_STORE]"),
+    ] = None,
+    gallery: Annotated[str, typer.Option(metavar="NAME", help="The gallery.")] = "default",
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None: ...
+
+
+def group(help: str) -> typer.Typer:
+    # Rich's help is slow to import, and its tracebacks would print local variables.
+    return typer.Typer(
+        help=help,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+def command(app: typer.Typer, example: str, name: str | None = None) -> Callable[[Any], Any]:
+    """Register `function(session, ...)`, which returns an `Exit` or None, as a command."""
+
+    def register(function: Callable[..., Exit | None]) -> Callable[..., Exit | None]:
+        @functools.wraps(function)
+        def run(store: Path | None, gallery: str, json: bool, **options: Any) -> None:
+            try:
+                status = function(Session(store, _gallery_name(gallery), json), **options)
+            except BrokenPipeError:  # the reader, such as `head`, has seen enough
+                raise
+            except (*USER_ERRORS, OSError) as error:
+                warn(f"error: {error}")
+                if json:
+                    print_json({"error": str(error)})
+                status = Exit.USAGE if isinstance(error, SettingError) else Exit.FAILED
+            raise typer.Exit(int(status or Exit.DONE))
+
+        own = list(inspect.signature(function).parameters.values())[1:]
+        parameters = [*own, *inspect.signature(_common_options).parameters.values()]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(name, epilog=f"\b\nExample:\n  {example}")(run)
+        return function
+
+    return register
+
+
+def _gallery_name(text: str) -> str:
+    if not (text.strip() and text.isprintable() and len(text) <= 200):
+        raise SettingError("a gallery's name must be 1 to 200 printable characters")
+    return text.strip()
