@@ -2,6 +2,8 @@ import pytest
 from hypothesis import settings
 
 from benchmarks import datasets
+from benchmarks.deployment import Node
+from tests.people import People
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -14,3 +16,14 @@ def data():
     if not datasets.DATA.is_dir():
         pytest.skip("no real samples: set IDSIEVE_DATA")
     return datasets.DATA
+
+
+@pytest.fixture
+def node(tmp_path):
+    """A machine with no store yet."""
+    return Node(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def people(tmp_path_factory):
+    return People(tmp_path_factory.mktemp("people"))
