@@ -15,8 +15,8 @@ BLANK_RANGE = 8  # grey levels
 MIN_MINUTIAE = 6
 # The network finds doubtful minutiae in any texture. The less an image looks like ridges, the
 # surer of them it must be on average.
-RIDGE_EVIDENCE = (20, 200)
-MEAN_CONFIDENCE = (0.5, 0.35)
+RIDGE_EVIDENCE = (10, 50, 200)
+MEAN_CONFIDENCE = (0.56, 0.48, 0.37)
 AMPLE_MINUTIAE = 25  # so many sure ones give a quality of 0.63
 
 NO_FINGERPRINT = (
