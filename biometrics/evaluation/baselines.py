@@ -105,7 +105,8 @@ def compare_methods(
 
     (known, owners), (asked, truth) = joined(training, classes), joined(probes, tested)
     components = PCA(min(len(known) - 1, known.shape[1]), svd_solver="full").fit(known)
-    known, asked = components.transform(known), components.transform(asked)
+    real = components.explained_variance_ratio_ > 1e-8  # the rest are rounding errors
+    known, asked = components.transform(known)[:, real], components.transform(asked)[:, real]
     results = {}
     for name, method in BASELINES.items():
         if len(known) == len(classes) and method not in (pca, otf):

@@ -15,6 +15,7 @@ FEWEST_PEOPLE = 30  # below this, nothing is called good
 GOOD = 0.95  # of returning people named without review
 USABLE = 0.8  # of returning people at the top of the candidates
 MAX_LOST = 0.03
+BUSY = 0.1  # of strangers sent to review
 FEWEST_PROBES = 100  # to advise against a default of the index
 BEST = "no other choice did clearly better for returning people"
 
@@ -126,7 +127,10 @@ def _headline(name: str, result: Accuracy) -> str:
     if not open_set or result.people < FEWEST_PEOPLE:
         return f"Too few people for a firm verdict: give at least {FEWEST_PEOPLE}, or better 300."
     if open_set.named.value >= GOOD:
-        return f"Good: with {name}, nearly all returning people are named without review."
+        good = f"Good: with {name}, nearly all returning people are named without review"
+        reviewed = open_set.strangers_reviewed.value
+        but = f", but {percent(reviewed)} of new people go to review" if reviewed > BUSY else ""
+        return f"{good}{but}."
     return f"Usable with a reviewer: with {name}, many searches need a person to look."
 
 

@@ -38,7 +38,7 @@ class FilterBank:
 
     subspaces: Mapping[str, Subspace]
     filters: Mapping[Modalities, Floats]  # (the modalities' dimensions end to end, classes)
-    tails: Mapping[Modalities, tuple[Tail, ...]]  # one for each kind of impostor
+    tails: Mapping[Modalities, Tail]  # of stretched cosines
 
     @property
     def modalities(self) -> Modalities:
@@ -88,8 +88,7 @@ class FilterBank:
 
     def seen(self, modalities: Iterable[str]) -> float:
         """Evidence beyond this is extrapolated, for a probe with these modalities."""
-        tails = self.tails.get(next(self._within(modalities), ()), ())
-        return min((tail.seen for tail in tails), default=0.0)
+        return next((self.tails[group].seen for group in self._within(modalities)), 0.0)
 
     def _within(self, modalities: Iterable[str]) -> Iterator[Modalities]:
         """The trained combinations that these modalities allow, the largest first."""
@@ -108,8 +107,7 @@ class FilterBank:
         _, starts, counts = np.unique(owners, return_index=True, return_counts=True)
         nearest = cosines(probes, enrolled).max(axis=0)
         scores = stretch(np.maximum.reduceat(nearest, starts))
-        evidence = np.min([tail.evidence(scores) for tail in self.tails[modalities]], axis=0)
-        return best_of(evidence, counts * len(probes))
+        return best_of(self.tails[modalities].evidence(scores), counts * len(probes))
 
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = {}
@@ -118,8 +116,7 @@ class FilterBank:
         for modalities, filters in self.filters.items():
             key = "+".join(modalities)
             arrays[f"filters:{key}"] = filters
-            for kind, tail in enumerate(self.tails[modalities]):
-                arrays |= {f"tail:{key}:{kind}:{name}": a for name, a in tail.arrays().items()}
+            arrays |= {f"tail:{key}:{n}": a for n, a in self.tails[modalities].arrays().items()}
         return arrays
 
     @classmethod
@@ -131,9 +128,8 @@ class FilterBank:
         filters, tails = {}, {}
         for key, matrix in under("filters:").items():
             modalities = tuple(key.split("+"))
-            kinds = sorted({name.partition(":")[0] for name in under(f"tail:{key}:")})
             filters[modalities] = matrix
-            tails[modalities] = tuple(Tail.from_arrays(under(f"tail:{key}:{k}:")) for k in kinds)
+            tails[modalities] = Tail.from_arrays(under(f"tail:{key}:"))
         return cls(subspaces, filters, tails)
 
 

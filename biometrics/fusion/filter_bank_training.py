@@ -23,7 +23,7 @@ from .filter_bank import (
     unit_rows,
 )
 from .scores import from_chance
-from .tail import FEWEST_SCORES, SUPPORT, Tail, fit_tail
+from .tail import FEWEST_SCORES, SUPPORT, Tail, fit_tail, strictest
 
 MIN_CLASSES = 10
 MAX_CLASSES = 1000
@@ -47,7 +47,7 @@ def train_filter_bank(vectors: Mapping[str, Labelled]) -> tuple[FilterBank, Rows
         for modalities in combinations(chosen, size)
         if len(having(chosen, modalities)) >= MIN_CLASSES
     ]
-    tails = {group: _fit_tails({name: chosen[name] for name in group}) for group in groups}
+    tails = {group: _impostor_tail({name: chosen[name] for name in group}) for group in groups}
     learned = np.unique(np.concatenate([owners for _, owners in chosen.values()]))
     return replace(design_bank(chosen, groups), tails=tails), learned.astype(np.int64)
 
@@ -118,8 +118,8 @@ def design_filters(samples: Floats, owners: Owners) -> Floats:
     return unit_rows(filters).T
 
 
-def _fit_tails(vectors: Mapping[str, Labelled]) -> tuple[Tail, ...]:
-    """The tails of a stranger against a training class, and against someone enrolled later.
+def _impostor_tail(vectors: Mapping[str, Labelled]) -> Tail:
+    """A tail that holds for strangers against training classes and against later subjects.
 
     Filters are designed to keep their own classes apart, so those classes' scores with each other
     say nothing of either. Trial banks are designed without some classes, who play those parts.
@@ -141,4 +141,4 @@ def _fit_tails(vectors: Mapping[str, Labelled]) -> tuple[Tail, ...]:
         against_later.append(scores[:, out][owners[out, None] < owners[out]])
     # More samples and rounds show the same people again, and so reach no further into the tail.
     deepest = float(from_chance(SUPPORT / max(pairs, FEWEST_SCORES)))
-    return tuple(fit_tail(np.hstack(kind), deepest) for kind in (against_trained, against_later))
+    return strictest([fit_tail(np.hstack(s), deepest) for s in (against_trained, against_later)])

@@ -8,6 +8,7 @@ import pytest
 from idsieve.biometrics.errors import TooLittleDataError
 from idsieve.biometrics.evaluation import trials
 from idsieve.biometrics.evaluation.accuracy import summarise
+from idsieve.biometrics.evaluation.bank_study import study_bank
 from idsieve.biometrics.evaluation.decisions import Finding
 from idsieve.biometrics.evaluation.evaluate import LabelledSample, evaluate_samples
 from idsieve.biometrics.evaluation.population import Population
@@ -153,6 +154,13 @@ def test_too_few_data_are_reported_and_not_a_failure(subjects, each):
     evaluation = evaluate_samples(samples, MATCHERS)
     assert evaluation.verdict[0].startswith("No verdict" if each == 1 else "Too few people")
     assert "filter bank on face was not measured: it needs 10 subjects" in to_html(evaluation)
+
+
+def test_the_baselines_cope_with_a_folder_that_was_given_twice():
+    samples = generated("face", range(8), 3)
+    copies = [replace(sample, subject=f"copy of {sample.subject}") for sample in samples]
+    study = study_bank(Population(samples + copies, MATCHERS), ("face",))
+    assert study.methods["filter bank"].rank_one.value == pytest.approx(0.5, abs=0.3)
 
 
 def test_one_subject_is_refused():
