@@ -1,6 +1,6 @@
 """Decides an image's resolution from what the user said, the file's tag and the ridges.
 
-Periods here are pixels at 500 dpi. Real fingers span 6.3 to 11, too wide a range to read a
+Periods here are pixels at 500 dpi. Real fingers span about 6 to 12.5, too wide a range to read a
 resolution from, but narrow enough to tell a wrong one.
 """
 
@@ -13,11 +13,13 @@ from .ridges import Ridges
 LOWEST_DPI, HIGHEST_DPI = 200, 4000  # which leaves out the 1, 72 and 96 that programs write
 TYPICAL_PERIOD = 9.0
 USUAL_PERIODS = (7.5, 10.3)
-LIKELY_PERIODS = (5.7, 12.3)  # what a tag, or the assumption of 500 dpi, may imply
-POSSIBLE_PERIODS = (5.3, 13.5)  # what the user's word may imply
+LIKELY_PERIODS = (5.7, 13.5)  # what a tag, or the assumption of 500 dpi, may imply
+POSSIBLE_PERIODS = (5.3, 14.0)  # what the user's word may imply
 SMALL_PRINT = 250**2  # pixels
 FINE_PERIOD = 7.2  # a small print that is finer is a child's, or was scanned at about 300 dpi,
 FINE_PULLED_TO = 8.6  # and is enlarged to this period
+LARGE_PRINT = 520**2  # pixels
+COARSE_PERIOD = 12.0  # a large print that is coarser is more likely a fine one at 1000 dpi
 CAMERA_DPI = 400  # tags up to this, such as 300, are often a program's default
 TAG_TRUST = 0.2  # how much less typical a higher tag may make the ridges, as a log ratio
 
@@ -28,7 +30,10 @@ def resolution(stated: int | None, tag: float | None, ridges: Ridges) -> float:
         return _checked(stated, ridges)
     if tag and LOWEST_DPI <= tag <= HIGHEST_DPI and _believable(tag, ridges):
         return tag
-    if ridges.is_sure and not _within(LIKELY_PERIODS, ridges.period):
+    left, top, right, bottom = ridges.box
+    size = (right - left) * (bottom - top)
+    enlarged = ridges.period > COARSE_PERIOD and size > LARGE_PRINT
+    if ridges.is_sure and (enlarged or not _within(LIKELY_PERIODS, ridges.period)):
         raise BadSampleError(
             f"the ridges are {ridges.period:.1f} pixels apart, as in a scan at {_guess(ridges)}, "
             "and the file gives no believable resolution; state it with --dpi or a dpi column"
@@ -36,8 +41,7 @@ def resolution(stated: int | None, tag: float | None, ridges: Ridges) -> float:
     # Unusual ridges are an unusual finger or another resolution. Meeting them part of the way
     # leaves either within the error of scale that the matcher tolerates.
     shortest, longest = USUAL_PERIODS
-    left, top, right, bottom = ridges.box
-    if ridges.period < FINE_PERIOD and (right - left) * (bottom - top) < SMALL_PRINT:
+    if ridges.period < FINE_PERIOD and size < SMALL_PRINT:
         shortest = FINE_PULLED_TO
     return DPI / ridges.pull(DPI, shortest, longest)
 
