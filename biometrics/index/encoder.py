@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -14,6 +15,14 @@ from .discretisation import discretise, pack
 from .settings import IndexSettings, Measure
 
 BATCH = 256  # samples whose scores a thread holds at once
+
+
+class Impostors(NamedTuple):
+    """How a measure behaves between the codes of different people."""
+
+    mean: float
+    deviation: float
+    fidelity: float  # its correlation with Hamming's score, or 0 if that is unknown
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +38,7 @@ class Encoder:
     centre: Floats  # (length,) taken from the scores
     projection: Floats  # (length, length) from centred scores to a code
     rotation: Floats  # (length, bits) from a code to the values whose signs are its bits
-    impostors: Floats  # (measures, 2) mean and deviation of impostor scores, in `Measure`'s order
+    impostors: Floats  # (measures, 3) an `Impostors` for each `Measure`, in that order
 
     @property
     def length(self) -> int:
@@ -43,7 +52,7 @@ class Encoder:
     @property
     def code_bytes(self) -> int:
         kept = self.settings.supports(Measure.HAMMING)
-        return self.level_bytes + (-(-self.settings.bits // 8) if kept else 0)
+        return self.level_bytes + (self.settings.bits // 8 if kept else 0)
 
     def query(self, matcher: Matcher, templates: Templates) -> Floats:
         """Unquantised codes, (n, length): centred and of unit norm, or all zero if constant."""
@@ -78,10 +87,8 @@ class Encoder:
             parts.append(np.packbits(self.rotate(queries) > 0, axis=1))
         return np.hstack(parts)
 
-    def impostor_spread(self, measure: Measure) -> tuple[float, float]:
-        """The mean and the standard deviation of `measure` between different people."""
-        mean, deviation = self.impostors[list(Measure).index(measure)]
-        return float(mean), float(deviation)
+    def impostor_scores(self, measure: Measure) -> Impostors:
+        return Impostors(*self.impostors[list(Measure).index(measure)].tolist())
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Everything, in a form that `np.savez` writes without pickle."""

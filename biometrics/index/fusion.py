@@ -23,8 +23,8 @@ def fuse(best: Floats, fusion: Fusion, standardised: bool) -> Floats:
     If `standardised`, strangers have mean 0 and deviation 1 however many channels they have, so
     lacking a trait neither helps nor harms.
     """
-    if len(best) == 1:
-        return best[0]
+    if len(best) < 2:
+        return best.ravel()
     spreads = [_spread(fusion, n + 1) if standardised else (0, 1) for n in range(len(best))]
     sign = {Fusion.CONCAT: 0, Fusion.UNION: 1, Fusion.INTERSECTION: -1}[fusion]
     return _fuse(np.ascontiguousarray(best), sign, np.array(spreads, np.float32))

@@ -1,8 +1,9 @@
-"""The compiled scans: Hamming over sliced bits, and Pearson's coefficient over int8 levels.
+"""The compiled scans: Hamming over sliced bits, and Pearson's coefficient over 8-bit levels.
 
-A bit scan keeps a counter for every row of a block, also sliced: `totals[d]` holds binary digit
-`d` of all of them. Carry-save adders then add a plane to 512 counters in about three instructions,
-with no popcount. These functions call each other, so they share a file for numba's cache.
+A bit scan keeps a counter for every row of a block, also sliced: plane `d` of the counters holds
+binary digit `d` of all of them. Carry-save adders then add a plane to 512 counters in three
+instructions, with no popcount. These functions call each other, so they share a file for numba's
+cache.
 """
 
 from typing import Any
@@ -13,21 +14,25 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Rows
 from ..popcount import popcount
-from .lanes import WORDS, add_where, load, prefetch, repeat, store
-from .probes import GROUP, UNIT, BitProbes
-from .table import BLOCK, BLOCK_WORDS, LINE
+from .lanes import WORDS, add_where, byte_product, load, prefetch, repeat, store
+from .probes import GROUP, BitProbes, LevelProbes
+from .table import BLOCK, BLOCK_WORDS, LINE, Layout
 
 DIGITS = 15  # of a counter: `MAX_BITS` bits of weight 4 fit, and so does an int16
-AHEAD = 16  # rows of levels that are being fetched while one is multiplied
+AHEAD = 12  # rows of levels that are being fetched while one is multiplied
+COLD_PROBES = 3  # in a batch, these bring nearly all of a block into the cache for the others
+TILE = 512  # rows whose levels stay in L2 while a batch of probes visits them
 
 Words = NDArray[np.int64]
+
+_four_lines, _one_line = byte_product(4 * LINE), byte_product(LINE)
 
 
 @njit(nogil=True, cache=True)
 def count_rows(
     planes: Words, probes: BitProbes, probe: int, blocks: Rows, totals: NDArray[np.int16]
 ) -> None:
-    """Add to `totals[i]` the totals of the first rows of `blocks[i]`, a multiple of 512 of them."""
+    """Add to `totals[i]` the totals of the first rows of `blocks[i]`, a multiple of 1,024."""
     counters, words = _counters(), totals.shape[1] // 64
     for index in range(len(blocks)):
         ahead = (blocks[min(index + 1, len(blocks) - 1)] - blocks[index]) * planes[0].size
@@ -40,35 +45,25 @@ def count_rows(
 
 @njit(nogil=True, cache=True)
 def correlate_rows(
-    levels: NDArray[np.int8], scales: Floats, probe: NDArray[np.int16], rows: Rows, scores: Floats
+    layout: Layout, probes: LevelProbes, probe: int, rows: Rows, scores: Floats
 ) -> None:
-    """Pearson's coefficient of one of `level_probes` with each of `rows`, into `scores`.
-
-    The probe is centred, so the rows need not be (section 2.1 of the index paper).
-    """
-    width = levels.shape[1]
+    """Pearson's coefficient of a probe with each of `rows`, into `scores`."""
+    width = layout.levels.shape[1]
     for index in range(-AHEAD, len(rows)):
         if index + AHEAD < len(rows):
-            prefetch(scales, rows[index + AHEAD])
+            prefetch(layout.scales, rows[index + AHEAD])
             for column in range(0, width, LINE):
-                prefetch(levels, rows[index + AHEAD] * width + column)
+                prefetch(layout.levels, rows[index + AHEAD] * width + column)
         if index >= 0:
-            row, product = rows[index], np.int32(0)
-            for column in range(width):
-                term = np.int32(levels[row, column]) * np.int32(probe[column])
-                product = np.int32(product + term)
-            scores[index] = np.float32(product) * scales[row] * np.float32(1 / UNIT)
+            scores[index] = _correlate(layout, probes, probe, rows[index])
 
 
 @njit(nogil=True, cache=True)
 def sweep(
-    planes: Words,
-    levels: NDArray[np.int8],
-    scales: Floats,
-    count: int,
+    layout: Layout,
     probes: BitProbes,
     floors: Words,
-    fine: NDArray[np.int16],
+    fine: LevelProbes,
     blocks: Rows,
     rows: Rows,
     scores: Floats,
@@ -79,35 +74,85 @@ def sweep(
     Pearson's coefficient if there are `fine` probes, and otherwise that of the bits. All probes
     visit a block while it is in the cache, so a batch reads memory once.
     """
-    counters, found = _counters(), np.zeros(len(floors), np.int64)
-    reached = counters[DIGITS * BLOCK_WORDS :]
+    counters, planes = _counters(), layout.planes
+    found, scored = np.zeros(len(floors), np.int64), np.zeros(len(floors), np.int64)
+    reached, refine = counters[DIGITS * BLOCK_WORDS :], len(fine.scales) > 0
     for block in blocks:
         for probe in range(len(floors)):
             first = end = found[probe]
             if first < 0 or first + BLOCK > rows.shape[1]:
                 found[probe] = -1
                 continue
-            ahead = planes[0].size if probe == len(floors) - 1 else 0
+            ahead = planes[0].size if probe < COLD_PROBES else -1
             digits = _count_block(planes[block], probes, probe, BLOCK_WORDS, ahead, counters)
             _compare(counters, digits, floors[probe], reached)
+            hits = rows[probe]
             for word in range(BLOCK_WORDS):
-                left = reached[word]
+                left, base = reached[word], block * BLOCK + word * 64
+                at, end = end, end + popcount(left)
                 while left:
-                    rows[probe, end] = block * BLOCK + word * 64 + popcount(~left & (left - 1))
-                    left &= left - 1
-                    end += 1
-            while end > first and rows[probe, end - 1] >= count:
+                    for _ in range(8):  # spare ones are overwritten: fewer branches to mispredict
+                        hits[np.uint64(at)] = base + popcount(~left & (left - 1))
+                        left, at = left & (left - 1), min(at + 1, len(hits) - 1)
+            while end > first and hits[end - 1] >= layout.count:
                 end -= 1
-            found[probe], hits, out = end, rows[probe, first:end], scores[probe, first:end]
-            if len(fine):
-                correlate_rows(levels, scales, fine[probe], hits, out)
-                continue
-            for index, row in enumerate(hits):
-                word, total = row % BLOCK // 64, 0
+            found[probe] = end
+            for index in range(first, first if refine else end):
+                word, lane, total = hits[index] % BLOCK // 64, hits[index] & 63, 0
                 for digit in range(digits):
-                    total |= (counters[digit * BLOCK_WORDS + word] >> (row & 63) & 1) << digit
-                out[index] = probes.gains[probe] * total + probes.offsets[probe]
+                    total |= (counters[digit * BLOCK_WORDS + word] >> lane & 1) << digit
+                scores[probe, index] = probes.gains[probe] * total + probes.offsets[probe]
+        if refine:
+            _refine(layout, fine, block, rows, scores, scored, found)
     return found
+
+
+@njit(nogil=True)
+def _refine(
+    layout: Layout,
+    probes: LevelProbes,
+    block: int,
+    rows: Rows,
+    scores: Floats,
+    scored: Words,
+    found: Words,
+) -> None:
+    """Correlate each probe's rows from `scored` up to `found`, which all lie in `block`."""
+    hits, width = 0, layout.levels.shape[1]
+    for probe in range(len(found)):
+        hits += max(found[probe] - scored[probe], 0)
+    if hits < BLOCK // 2:
+        for probe in range(len(found)):
+            part = slice(scored[probe], max(found[probe], 0))
+            correlate_rows(layout, probes, probe, rows[probe, part], scores[probe, part])
+            scored[probe] = found[probe]
+        return
+    # Most rows are wanted, so the next tile is streamed in while this one is correlated.
+    lines = BLOCK * width // LINE // hits + 1
+    for stop in range(block * BLOCK + TILE, (block + 1) * BLOCK + 1, TILE):
+        fetched = stop * width
+        for probe in range(len(found)):
+            index = scored[probe]
+            while index < found[probe] and rows[probe, index] < stop:
+                for _ in range(lines):
+                    prefetch(layout.levels, fetched)
+                    fetched += LINE
+                scores[probe, index] = _correlate(layout, probes, probe, rows[probe, index])
+                index += 1
+            scored[probe] = index
+
+
+@njit(nogil=True, inline="always")
+def _correlate(layout: Layout, probes: LevelProbes, probe: int, row: int) -> float:
+    """Section 2.1 of the index paper. The probe is centred, so the row need not be."""
+    width, product, at = layout.levels.shape[1], 0, 0
+    while at + 4 * LINE <= width:
+        product += _four_lines(layout.levels, row * width + at, probes.levels, probe * width + at)
+        at += 4 * LINE
+    while at < width:
+        product += _one_line(layout.levels, row * width + at, probes.levels, probe * width + at)
+        at += LINE
+    return np.float32(product) * layout.scales[row] * probes.scales[probe]
 
 
 @njit(nogil=True)
@@ -123,9 +168,9 @@ def _count_block(
 ) -> int:
     """Count the first `words` of a block, and return how many digits the counters have.
 
-    The block that will be counted next lies `ahead` words on.
+    The next block lies `ahead` words on; -1 says that this one is in the cache.
     """
-    starts, flips, shifts = probes.starts[probe], probes.flips[probe], probes.shifts[probe]
+    starts, shifts = probes.starts[probe], probes.shifts[probe]
     known = len(block) - probes.zero_plane - 1 if probes.from_zeros else 0
     for digit in range(DIGITS):
         plane = probes.zero_plane + (1 + digit if digit < known else 0)
@@ -133,28 +178,31 @@ def _count_block(
             store(counters, digit * BLOCK_WORDS + word, load(block, plane * BLOCK_WORDS + word))
     most, digits, group = probes.zero_plane if known else 0, known, 0
     while shifts[group] >= 0:
-        most += GROUP << shifts[group]
+        shift, term, flip = shifts[group], group * GROUP, repeat(probes.flips[probe, group])
+        most += GROUP << shift
         while most >> digits:
             digits += 1
-        term, low = group * GROUP, shifts[group] * BLOCK_WORDS
         coming, offset = (term + GROUP, 0) if shifts[group + 1] >= 0 else (0, ahead)
         for word in range(0, words, WORDS):
-            for other in range(GROUP):
+            for other in range(GROUP if ahead >= 0 else 0):
                 prefetch(block, offset + starts[np.uint64(coming + other)] + word)
-            at = low + word
-            ones, twos = load(counters, at), load(counters, at + BLOCK_WORDS)
-            fours = load(counters, at + 2 * BLOCK_WORDS)
-            eights = load(counters, at + 3 * BLOCK_WORDS)
-            ones, twos, first = _add_four(ones, twos, block, starts, flips, term, word)
-            ones, twos, second = _add_four(ones, twos, block, starts, flips, term + 4, word)
+                prefetch(block, offset + starts[np.uint64(coming + other)] + word + WORDS // 2)
+            # An adder with all its inputs flipped flips its outputs, so flipping the counters
+            # before and after stands in for flipping sixteen planes.
+            at = shift * BLOCK_WORDS + word
+            ones, twos = load(counters, at) ^ flip, load(counters, at + BLOCK_WORDS) ^ flip
+            fours = load(counters, at + 2 * BLOCK_WORDS) ^ flip
+            ones, twos, first = _add_four(ones, twos, block, starts, term, word)
+            ones, twos, second = _add_four(ones, twos, block, starts, term + 4, word)
             fours, early = _add(fours, first, second)
-            ones, twos, first = _add_four(ones, twos, block, starts, flips, term + 8, word)
-            ones, twos, second = _add_four(ones, twos, block, starts, flips, term + 12, word)
+            ones, twos, first = _add_four(ones, twos, block, starts, term + 8, word)
+            ones, twos, second = _add_four(ones, twos, block, starts, term + 12, word)
             fours, late = _add(fours, first, second)
-            eights, carry = _add(eights, early, late)
+            eights, carry = _add(load(counters, at + 3 * BLOCK_WORDS) ^ flip, early, late)
             for digit, value in enumerate((ones, twos, fours, eights)):
-                store(counters, at + digit * BLOCK_WORDS, value)
-            for digit in range(shifts[group] + 4, digits):
+                store(counters, at + digit * BLOCK_WORDS, value ^ flip)
+            carry = carry ^ flip
+            for digit in range(shift + 4, digits):
                 value = load(counters, digit * BLOCK_WORDS + word)
                 store(counters, digit * BLOCK_WORDS + word, value ^ carry)
                 carry = carry & value
@@ -163,21 +211,12 @@ def _count_block(
 
 
 @njit(nogil=True, forceinline=True)
-def _add_four(
-    ones: Any, twos: Any, block: Words, starts: Words, flips: Words, term: int, word: int
-) -> tuple:
+def _add_four(ones: Any, twos: Any, block: Words, starts: Words, term: int, word: int) -> tuple:
     """Add four planes to two digits, and return those and the carry."""
-    a, b, c, d = np.uint64(term), np.uint64(term + 1), np.uint64(term + 2), np.uint64(term + 3)
-    ones, first = _add(
-        ones,
-        load(block, starts[a] + word) ^ repeat(flips[a]),
-        load(block, starts[b] + word) ^ repeat(flips[b]),
-    )
-    ones, second = _add(
-        ones,
-        load(block, starts[c] + word) ^ repeat(flips[c]),
-        load(block, starts[d] + word) ^ repeat(flips[d]),
-    )
+    a, b = starts[np.uint64(term)] + word, starts[np.uint64(term + 1)] + word
+    c, d = starts[np.uint64(term + 2)] + word, starts[np.uint64(term + 3)] + word
+    ones, first = _add(ones, load(block, a), load(block, b))
+    ones, second = _add(ones, load(block, c), load(block, d))
     twos, carry = _add(twos, first, second)
     return ones, twos, carry
 

@@ -1,8 +1,7 @@
-"""A 512-bit value for numba kernels, and a few operations that numba's vectoriser cannot find.
+"""A 1,024-bit value for numba kernels, and a few operations that numba's vectoriser cannot find.
 
-They are plain LLVM vector code with no instruction named, so they compile for any CPU: one
-AVX-512 register, two of AVX2 or four of NEON. Arrays must be C-contiguous, positions count
-elements of the flattened array, and nothing checks bounds.
+They are plain LLVM vector code with no instruction named, so they compile for any CPU. Arrays must
+be C-contiguous, positions count elements of the flattened array, and nothing checks bounds.
 """
 
 import operator
@@ -11,31 +10,26 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
-WORDS = 8  # 64-bit words in a value
+from ..matchers.simd import intrinsic, load_vector, sum_vector, vector_pointer
 
-_I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
-_VECTOR = ir.VectorType(_I64, WORDS)
+WORDS = 16  # 64-bit words in a value: two AVX-512 registers, which share their address arithmetic
+
+_I32 = ir.IntType(32)
 
 
-class _LanesType(types.Type):
+class _WordsType(types.Type):
     pass
 
 
-_lanes = _LanesType("Lanes")
+_words = _WordsType("Words")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_WordsType)
+class _WordsModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
-    """The address of element `arguments[1]` of the array `arguments[0]`, as a `kind`."""
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), kind.as_pointer())
+        super().__init__(manager, numba_type, ir.VectorType(ir.IntType(64), WORDS))
 
 
 def _repeat(builder: Any, value: Any, count: int) -> Any:
@@ -45,40 +39,37 @@ def _repeat(builder: Any, value: Any, count: int) -> Any:
 
 @intrinsic
 def load(_typing: Any, array: Any, _position: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, _VECTOR), align=8)
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return load_vector(context, builder, array, *values, WORDS)
 
-    return _lanes(array, types.intp), generate
+    return _words(array, types.intp), generate
 
 
 @intrinsic
 def store(_typing: Any, array: Any, _position: Any, _value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, _VECTOR)
-        builder.store(arguments[2], address, align=8)
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        address = vector_pointer(context, builder, array, *values[:2], WORDS)
+        builder.store(values[2], address, align=8)
 
-    return types.void(array, types.intp, _lanes), generate
+    return types.void(array, types.intp, _words), generate
 
 
 @intrinsic
 def repeat(_typing: Any, _word: Any) -> Any:
     """One word in every lane."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return _repeat(builder, arguments[0], WORDS)
-
-    return _lanes(types.int64), generate
+    return _words(types.int64), lambda _, builder, __, values: _repeat(builder, values[0], WORDS)
 
 
 @intrinsic
 def prefetch(_typing: Any, array: Any, _position: Any) -> Any:
     """Start to fetch an element's cache line. A position outside the array does no harm."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, ir.IntType(8))
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        address = vector_pointer(context, builder, array, *values, 1)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _I32(0), _I32(2), _I32(1)])  # read, into L2, data
+        options = _I32(0), _I32(2), _I32(1)  # to read, into L2, as data
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *options])
 
     return types.void(array, types.intp), generate
 
@@ -87,11 +78,11 @@ def prefetch(_typing: Any, array: Any, _position: Any) -> Any:
 def add_where(_typing: Any, array: Any, _position: Any, _word: Any, _amount: Any) -> Any:
     """Add `amount` to each of 64 int16 elements whose bit of `word` is set, lowest bit first."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, ir.VectorType(_I16, 64))
-        chosen = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), 64))
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        address = vector_pointer(context, builder, array, *values[:2], 64)
+        chosen = builder.bitcast(values[2], ir.VectorType(ir.IntType(1), 64))
         before = builder.load(address, align=2)
-        after = builder.add(before, _repeat(builder, arguments[3], 64))
+        after = builder.add(before, _repeat(builder, values[3], 64))
         builder.store(builder.select(chosen, after, before), address, align=2)
 
     return types.void(array, types.intp, types.int64, types.int16), generate
@@ -100,17 +91,30 @@ def add_where(_typing: Any, array: Any, _position: Any, _word: Any, _amount: Any
 def _define(function: Any, instruction: str) -> None:
     @intrinsic
     def apply(_typing: Any, _left: Any, _right: Any) -> Any:
-        def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(*arguments)
-
-        return _lanes(_lanes, _lanes), generate
+        return _words(_words, _words), lambda _, b, __, values: getattr(b, instruction)(*values)
 
     @overload(function)
     def choose(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
         # numba requires the two signatures to be equal, annotations included.
-        return (lambda left, right: apply(left, right)) if left == right == _lanes else None
+        return (lambda left, right: apply(left, right)) if left == right == _words else None
 
 
 _define(operator.xor, "xor")
 _define(operator.and_, "and_")
 _define(operator.or_, "or_")
+
+
+def byte_product(count: int) -> Any:
+    """An intrinsic for the dot product of `count` unsigned and signed bytes: VNNI's form."""
+
+    @intrinsic
+    def product(_typing: Any, unsigned: Any, _at: Any, signed: Any, _signed_at: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            wide = ir.VectorType(_I32, count)
+            left = builder.zext(load_vector(context, builder, unsigned, *values[:2], count), wide)
+            right = builder.sext(load_vector(context, builder, signed, *values[2:], count), wide)
+            return sum_vector(builder, builder.mul(left, right))
+
+        return types.int32(unsigned, types.intp, signed, types.intp), generate
+
+    return product

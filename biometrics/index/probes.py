@@ -6,18 +6,16 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from ..arrays import Floats
+from ..arrays import Floats, Rows
 from .encoder import Encoder
 from .table import BLOCK_WORDS, LINE
 
-GROUP = 16  # planes that the kernel adds at once
+GROUP = 16  # planes that the kernel adds at once, with one sign and one weight
 
-# A probe's value weighs 0, 1, 2 or 4, by how many of these multiples of the values' root mean
-# square it exceeds. Powers of two cost the kernel nothing, and these nearly are the best seven
-# levels for normal values: they keep 98% of the correlation, and skip 22% of the planes.
+# A probe's rotated values are sorted into groups. A group weighs 0, 1, 2 or 4, by how many of these
+# multiples of the root mean square its mean exceeds. Powers of two cost the kernel nothing, and
+# nearly are the best seven levels for normal values: they keep 98% of the correlation.
 STEPS = (0.28, 0.87, 1.61)
-
-UNIT = 32767  # a probe of unit norm, as int16
 
 
 class BitProbes(NamedTuple):
@@ -27,57 +25,70 @@ class BitProbes(NamedTuple):
     without weights, `1 - 2 * distance / bits`.
     """
 
-    starts: NDArray[np.int64]  # (probes, terms) a plane's first word within its block
-    flips: NDArray[np.int64]  # (probes, terms) -1 where zeros count in place of ones
-    shifts: NDArray[np.int64]  # (probes, terms / GROUP) log2 of a group's weight; -1 ends the list
+    starts: NDArray[np.int64]  # (probes, groups * GROUP) a plane's first word within its block
+    flips: NDArray[np.int64]  # (probes, groups) -1 where zeros count in place of ones
+    shifts: NDArray[np.int64]  # (probes, groups) log2 of the weight; -1 ends the list
     gains: Floats  # (probes,)
     offsets: Floats  # (probes,)
     zero_plane: int
     from_zeros: bool  # totals start from the row's number of zero bits
 
 
-def bit_probes(encoder: Encoder, queries: Floats, weighted: bool) -> BitProbes:
-    rotated = encoder.rotate(queries)
-    return BitProbes(*_list_terms(rotated, weighted), encoder.settings.bits, not weighted)
+class LevelProbes(NamedTuple):
+    levels: NDArray[np.int8]  # (probes, width of a table's levels); each row sums to 0
+    scales: Floats  # (probes,) 1 over the norm, or 0
 
 
-def level_probes(queries: Floats) -> NDArray[np.int16]:
-    """Centred codes of unit norm, times `UNIT`, padded like a table's levels."""
+def bit_probes(encoder: Encoder, queries: Floats) -> BitProbes:
+    rotated, settings = encoder.rotate(queries), encoder.settings
+    terms = _list_terms(rotated, np.argsort(rotated, axis=1), settings.weighted)
+    return BitProbes(*terms, zero_plane=settings.bits, from_zeros=not settings.weighted)
+
+
+def level_probes(queries: Floats) -> LevelProbes:
+    """Centred codes as int8. Rounding their running sums keeps them centred exactly."""
     count, length = queries.shape
-    probes = np.zeros((count, -(-length // LINE) * LINE), np.int16)
-    probes[:, :length] = np.rint(queries * UNIT)
-    return probes
+    peaks = np.abs(queries).max(axis=1, keepdims=True).clip(1e-9)
+    sums = np.rint(np.cumsum(queries * (126 / peaks), axis=1))
+    sums[:, 1:] -= sums[:, :-1].copy()
+    levels = np.zeros((count, -(-length // LINE) * LINE), np.int8)
+    levels[:, :length] = sums
+    squares = np.square(sums).sum(axis=1)
+    return LevelProbes(levels, ((squares > 0) / np.sqrt(squares.clip(1))).astype(np.float32))
 
 
 @njit(nogil=True, cache=True)
-def _list_terms(rotated: Floats, weighted: bool) -> tuple:
+def _list_terms(rotated: Floats, order: Rows, weighted: bool) -> tuple:
     """Without weights only the probe's ones are listed, which halves the bytes read, because
 
     agreements = 2 * (ones in common) + (the row's zeros) - (the probe's ones).
     """
     count, bits = rotated.shape
-    groups = bits // GROUP + len(STEPS) + 1
-    starts = np.empty((count, groups * GROUP), np.int64)
-    flips = np.zeros((count, groups * GROUP), np.int64)
-    shifts = np.empty((count, groups), np.int64)
-    gains, offsets = np.empty(count, np.float32), np.empty(count, np.float32)
+    starts = np.zeros((count, bits), np.int64)
+    flips = np.zeros((count, bits // GROUP + 1), np.int64)
+    shifts = np.zeros((count, bits // GROUP + 1), np.int64)
+    gains, offsets = np.zeros(count, np.float32), np.zeros(count, np.float32)
     for probe in range(count):
         values, energy = rotated[probe], 0.0
         for bit in range(bits):
             energy += values[bit] * values[bit]
-        typical = np.sqrt(energy / bits)
-        terms = total = squares = 0
-        starts[probe], shifts[probe] = bits * BLOCK_WORDS, -1
-        for shift in range(len(STEPS)):
-            low = STEPS[shift] * typical
-            high = STEPS[shift + 1] * typical if shift + 1 < len(STEPS) else np.inf
-            for bit in range(bits):
-                value = values[bit]
-                if low < abs(value) <= high if weighted else shift == 1 and value > 0:
-                    starts[probe, terms], flips[probe, terms] = bit * BLOCK_WORDS, -int(value < 0)
-                    shifts[probe, terms // GROUP] = shift
-                    terms, total, squares = terms + 1, total + (1 << shift), squares + 4**shift
-            terms += -terms % GROUP
+        group = total = squares = 0
+        for first in range(0, bits, GROUP):
+            mean, ones = 0.0, 0
+            for term in range(GROUP):
+                bit = order[probe, first + term]
+                mean, ones = mean + values[bit] / GROUP, ones + (values[bit] > 0)
+                plane = bit if weighted or values[bit] > 0 else bits
+                starts[probe, group * GROUP + term] = plane * BLOCK_WORDS
+            shift, terms = (1 if ones else -1), ones
+            if weighted:
+                shift, terms, flips[probe, group] = -1, GROUP, -int(mean < 0)
+                for step in STEPS:
+                    shift += abs(mean) > step * np.sqrt(energy / bits)
+            if shift >= 0:
+                shifts[probe, group], group = shift, group + 1
+                total, squares = total + (terms << shift), squares + (terms << 2 * shift)
+        shifts[probe, group] = -1
         norm = np.sqrt(max(squares, 1) * bits) if weighted else bits
         gains[probe], offsets[probe] = 2 / norm, -(total if weighted else total + bits) / norm
     return starts, flips, shifts, gains, offsets

@@ -12,24 +12,24 @@ from ..arrays import Floats, Rows
 from .encoder import standardise
 
 
-def spearman(levels: NDArray[np.int8], query: Floats, rows: Rows) -> Floats:
+def spearman(levels: NDArray[np.uint8], query: Floats, rows: Rows) -> Floats:
     ordered = np.sort(query)
     ranks = ordered.searchsorted(query, "left") + ordered.searchsorted(query, "right")
     return _spearman(levels, standardise(ranks[None])[0], rows)
 
 
-def kendall(levels: NDArray[np.int8], query: Floats, rows: Rows) -> Floats:
+def kendall(levels: NDArray[np.uint8], query: Floats, rows: Rows) -> Floats:
     order = np.argsort(query)
     return _kendall(levels, order, query[order].searchsorted(query[order], "left"), rows)
 
 
 @njit(nogil=True, cache=True)
-def _spearman(levels: NDArray[np.int8], probe: Floats, rows: Rows) -> Floats:
+def _spearman(levels: NDArray[np.uint8], probe: Floats, rows: Rows) -> Floats:
     scores, ranks = np.zeros(len(rows), np.float32), np.empty(256, np.int64)
     for index, row in enumerate(rows):
         ranks[:] = 0
         for column in range(len(probe)):
-            ranks[levels[row, column] + 128] += 1
+            ranks[levels[row, column]] += 1
         below = squares = 0
         for level in range(256):
             tied = ranks[level]
@@ -37,13 +37,13 @@ def _spearman(levels: NDArray[np.int8], probe: Floats, rows: Rows) -> Floats:
             below, squares = below + tied, squares + tied * ranks[level] ** 2
         product = 0.0
         for column in range(len(probe)):
-            product += probe[column] * ranks[levels[row, column] + 128]
+            product += probe[column] * ranks[levels[row, column]]
         scores[index] = product / np.sqrt(max(squares, 1))
     return scores
 
 
 @njit(nogil=True, cache=True)
-def _kendall(levels: NDArray[np.int8], order: Rows, smaller: Rows, rows: Rows) -> Floats:
+def _kendall(levels: NDArray[np.uint8], order: Rows, smaller: Rows, rows: Rows) -> Floats:
     """`order` sorts the probe, and `smaller[i]` of its values lie below the i-th in that order."""
     scores, probe_pairs = np.zeros(len(rows), np.float32), smaller.sum()
     counts = np.empty(256, np.int64)
@@ -55,11 +55,11 @@ def _kendall(levels: NDArray[np.int8], order: Rows, smaller: Rows, rows: Rows) -
         entered = concordance = row_pairs = 0
         for position in range(len(order)):
             while entered < smaller[position]:
-                step = signs[127 - levels[row, order[entered]] :]
+                step = signs[255 - np.int64(levels[row, order[entered]]) :]
                 for other in range(256):
                     balance[other] += step[other]
                 entered += 1
-            level = levels[row, order[position]] + 128
+            level = levels[row, order[position]]
             concordance += balance[level]
             row_pairs += position - counts[level]
             counts[level] += 1

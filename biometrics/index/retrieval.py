@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,18 +14,14 @@ from .fusion import fuse, keep_best, rows_of
 from .probes import bit_probes
 from .scans import BLOCK_GRAIN, count_bits, score_levels
 from .selection import at_least, best, best_subjects
-from .settings import Fusion, Measure, Transform
+from .settings import Fusion, Measure
 from .sweeps import sweep_table
 from .table import BLOCK, CodeTable
 
 LARGE = 4 * BLOCK  # rows; below this the shortcuts cost more than they save
 TELLING_LENGTH = 32  # with fewer references even a mate may miss a threshold, so all pass
-BATCH = 64  # probes in one sweep
-
-# In a large table the bits choose a pool, and only that is correlated. This share of the rows
-# holds 99% of the exact best 100 of a million, even with just one bit a value.
-POOL_SHARE = 1 / 18
-POOL_SHORTLISTS = 4
+BATCH, BATCH_HITS = 64, 5_000_000  # the most probes, and rows kept for them, in one sweep
+POOL_MARGIN = 2.5  # deviations of the bits' error that a pool allows for: it loses under 1%
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,32 +104,38 @@ def _above_thresholds(channels: Sequence[Channel], measure: Measure, fusion: Fus
 
 
 def _best(channels: Sequence[Channel], measure: Measure, fusion: Fusion, shortlist: int) -> Rows:
-    rows = max((len(channel.owners) for channel in channels), default=0)
-    if measure == Measure.HAMMING or not _bits_help(channels, rows, shortlist):
+    share = _pool_share(channels, measure, shortlist)
+    if measure == Measure.HAMMING or share is None:
         return best(score_subjects(channels, measure, fusion), shortlist)
-    coarse = fuse(_score_channels(channels, None), fusion, standardised=True)
-    pool = at_least(coarse, _pool(len(coarse), shortlist))
+    coarse = score_subjects(channels, Measure.HAMMING, fusion)
+    pool = at_least(coarse, max(int(share * len(coarse)), 2 * shortlist))
     fine = _score_channels(channels, measure, pool).take(pool, axis=1)
     return pool[best(fuse(fine, fusion, standardised=True), shortlist)]
 
 
-def _pool(count: int, shortlist: int) -> int:
-    return max(int(POOL_SHARE * count), POOL_SHORTLISTS * shortlist)
+def _pool_share(channels: Sequence[Channel], measure: Measure, shortlist: int) -> float | None:
+    """The share of a large gallery, best by the bits, that holds 99% of the best by `measure`.
 
-
-def _bits_help(channels: Sequence[Channel], rows: int, shortlist: int) -> bool:
-    """Raw codes are so alike that their bits would choose a poor pool."""
-    settings = (channel.table.encoder.settings for channel in channels)
-    has_bits = all(s.supports(Measure.HAMMING) and s.transform != Transform.RAW for s in settings)
-    return has_bits and rows >= max(LARGE, 3 * _pool(rows, shortlist))
+    The two scores are taken as jointly normal. None means that a plain scan does as well.
+    """
+    rows = max((len(channel.owners) for channel in channels), default=0)
+    if rows < max(LARGE, 4 * shortlist):
+        return None
+    fidelity = min(c.table.encoder.impostor_scores(measure).fidelity for c in channels)
+    normal, share = NormalDist(), shortlist / rows
+    cut = -normal.inv_cdf(share)
+    mean = normal.pdf(cut) / share  # of the scores above the cut
+    error = (1 - fidelity**2 * mean * (mean - cut)) ** 0.5
+    pool = normal.cdf(POOL_MARGIN * error - fidelity * mean)
+    return pool if pool < 1 / 3 else None
 
 
 def _score_channels(
-    channels: Sequence[Channel], measure: Measure | None, pool: Rows | None = None
+    channels: Sequence[Channel], measure: Measure, pool: Rows | None = None
 ) -> Floats:
     """Each subject's best score in impostor deviations: (channels, subjects).
 
-    No measure means the weighted bits. With a `pool`, only its subjects are correlated.
+    With a `pool`, only its subjects are correlated.
     """
     subjects = 1 + max((int(channel.owners.max(initial=-1)) for channel in channels), default=-1)
     scores = np.empty((len(channels), subjects), np.float32)
@@ -141,10 +145,10 @@ def _score_channels(
     def score(start: int, stop: int) -> None:
         for channel, line in zip(channels[start:stop], scores[start:stop], strict=True):
             table, owners, encoder = channel.table, channel.owners, channel.table.encoder
-            mean, deviation = encoder.impostor_spread(measure or Measure.HAMMING)
+            mean, deviation, _ = encoder.impostor_scores(measure)
             line.fill(-np.inf)
-            if measure is None or measure == Measure.HAMMING:
-                probes = bit_probes(encoder, channel.queries, encoder.settings.weighted)
+            if measure == Measure.HAMMING:
+                probes = bit_probes(encoder, channel.queries)
                 gains, offsets = probes.gains / deviation, (probes.offsets - mean) / deviation
                 for probe, totals in enumerate(count_bits(table, probes, len(owners))):
                     keep_best(line, owners, totals, float(gains[probe]), float(offsets[probe]))
@@ -164,23 +168,21 @@ def _sweep(
     """The shortlists that a sweep can give, by the probe's number."""
     groups: dict[tuple[int, int], list[int]] = {}
     for number, channels in enumerate(probes):
-        if (
-            measure in (Measure.PEARSON, Measure.HAMMING)
-            and len(channels) == 1
-            and _bits_help(channels, len(channels[0].owners), shortlist)
-        ):
+        if len(channels) == 1 and measure in (Measure.PEARSON, Measure.HAMMING):
             groups.setdefault((id(channels[0].table), id(channels[0].owners)), []).append(number)
     shortlists = {}
     for group in groups.values():
-        for start in range(0, len(group), BATCH):
-            batch = {number: probes[number][0] for number in group[start : start + BATCH]}
-            table, owners = batch[group[start]].table, batch[group[start]].owners
-            queries = np.concatenate([channel.queries for channel in batch.values()])
-            pool = _pool(len(owners), shortlist)
-            found = iter(sweep_table(table, queries, owners, measure, shortlist, pool))
-            for number, channel in batch.items():
-                lists = [next(found) for _ in channel.queries]
-                if all(lists):
+        (first,) = probes[group[0]]
+        if (share := _pool_share([first], measure, shortlist)) is None:
+            continue
+        size = max(1, min(BATCH, int(BATCH_HITS / (share * len(first.owners)))))
+        for start in range(0, len(group), size):
+            batch = {number: probes[number][0].queries for number in group[start : start + size]}
+            queries = np.concatenate([*batch.values()])
+            found = iter(sweep_table(first.table, queries, first.owners, measure, shortlist, share))
+            for number, samples in batch.items():
+                lists = [each for each in islice(found, len(samples)) if each]
+                if len(lists) == len(samples):
                     joined = map(np.concatenate, zip(*lists, strict=True))
                     subjects, _ = best_subjects(*joined, shortlist) if lists[1:] else lists[0]
                     shortlists[number] = subjects.astype(np.int64)

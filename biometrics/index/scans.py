@@ -9,10 +9,12 @@ from ..arrays import Floats, Rows
 from ..threads import in_parallel
 from . import ranks
 from .kernels import correlate_rows, count_rows
+from .lanes import WORDS
 from .probes import BitProbes, bit_probes, level_probes
 from .settings import Measure
 from .table import BLOCK, CodeTable
 
+STRIP = 64 * WORDS  # the fewest rows that a bit scan counts
 BLOCK_GRAIN = 12  # blocks that are worth another thread
 ROW_GRAIN = {Measure.PEARSON: 8192, Measure.SPEARMAN: 256, Measure.KENDALL: 128}
 
@@ -22,7 +24,7 @@ def score_codes(table: CodeTable, queries: Floats, measure: Measure) -> Floats:
     count = len(table)
     if measure != Measure.HAMMING:
         return np.stack([score_levels(table, q, measure, np.arange(count)) for q in queries])
-    probes = bit_probes(table.encoder, queries, table.encoder.settings.weighted)
+    probes = bit_probes(table.encoder, queries)
     totals = np.stack(list(count_bits(table, probes, count)))
     return totals * probes.gains[:, None] + probes.offsets[:, None]
 
@@ -30,7 +32,7 @@ def score_codes(table: CodeTable, queries: Floats, measure: Measure) -> Floats:
 def count_bits(table: CodeTable, probes: BitProbes, count: int) -> Iterator[NDArray[np.int16]]:
     """For each probe in turn, the totals of the first `count` rows."""
     planes, blocks = table.layout.planes, np.arange(-(-count // BLOCK))
-    width = min(BLOCK, -(-count // 512) * 512)
+    width = min(BLOCK, -(-count // STRIP) * STRIP)
 
     def count_probe(probe: int) -> NDArray[np.int16]:
         totals = np.zeros((len(blocks), width), np.int16)
@@ -50,9 +52,8 @@ def score_levels(table: CodeTable, query: Floats, measure: Measure, rows: Rows) 
 
     def fill(start: int, stop: int) -> None:
         if measure == Measure.PEARSON:
-            probe = level_probes(query[None])[0]
             part = slice(start, stop)
-            correlate_rows(layout.levels, layout.scales, probe, rows[part], scores[part])
+            correlate_rows(layout, level_probes(query[None]), 0, rows[part], scores[part])
         else:
             correlate = ranks.spearman if measure == Measure.SPEARMAN else ranks.kendall
             scores[start:stop] = correlate(layout.levels, query, rows[start:stop])

@@ -75,6 +75,8 @@ class IndexSettings:
         for name, most in (("size", MAX_SIZE), ("depth", 8), ("bits", MAX_BITS)):
             if not 1 <= getattr(self, name) <= most:
                 raise SettingError(f"{name} must be from 1 to {most}, not {getattr(self, name)}")
+        if self.bits % 64:
+            raise SettingError(f"bits must be a multiple of 64, not {self.bits}")
 
     def supports(self, measure: Measure) -> bool:
         """Whether the stored codes hold what `measure` compares."""

@@ -9,30 +9,31 @@ import numpy as np
 from ..arrays import Floats, Owners, Rows
 from ..threads import in_parallel
 from .kernels import count_rows, sweep
-from .probes import BitProbes, bit_probes, level_probes
-from .scans import BLOCK_GRAIN
+from .probes import BitProbes, LevelProbes, bit_probes, level_probes
+from .scans import BLOCK_GRAIN, STRIP
 from .selection import at_least, best_subjects, estimate_floor
 from .settings import Measure
 from .table import BLOCK, CodeTable
 
-SAMPLED_BLOCKS, SAMPLED_ROWS = 16, 512
+SAMPLED_BLOCKS = 8
 ROWS_A_SUBJECT = 1.5  # allowance for subjects with several rows near the top
+NO_LEVELS = LevelProbes(np.empty((0, 0), np.int8), np.empty(0, np.float32))
 
 
 def sweep_table(
-    table: CodeTable, queries: Floats, owners: Owners, measure: Measure, shortlist: int, pool: int
+    table: CodeTable, queries: Floats, owners: Owners, measure: Measure, shortlist: int, pool: float
 ) -> list[tuple[Owners, Floats] | None]:
     """For each query its best subjects and their scores, or None where the sample misled.
 
-    Hamming's are exact. Pearson's are the best of about `pool` rows that the bits chose.
+    Hamming's are exact. Pearson's are the best of the `pool`, a share of the rows, by the bits.
     """
     layout, blocks = table.layout, np.arange(-(-len(owners) // BLOCK))
     refine = measure == Measure.PEARSON
-    wanted = pool if refine else int(ROWS_A_SUBJECT * shortlist)
-    probes = bit_probes(table.encoder, queries, refine or table.encoder.settings.weighted)
+    wanted = int(max(ROWS_A_SUBJECT * shortlist, pool * len(owners) * refine))
+    probes = bit_probes(table.encoder, queries)
     floors, live = _floors(layout.planes, probes, owners, wanted)
-    fine = level_probes(queries if refine else queries[:0])
-    arguments = layout.planes, layout.levels, layout.scales, len(owners), probes, floors, fine
+    fine = level_probes(queries) if refine else NO_LEVELS
+    arguments = layout._replace(count=len(owners)), probes, floors, fine
 
     def scan(start: int, stop: int) -> tuple[Rows, Floats, Rows]:
         shape = len(queries), int(2 * wanted / live * (stop - start) / len(blocks)) + 2 * BLOCK
@@ -65,7 +66,7 @@ def _floors(
     """The total that `wanted` live rows reach for each probe, and the share of rows that live."""
     whole = len(owners) // BLOCK
     blocks = np.arange(0, whole, -(-whole // SAMPLED_BLOCKS))
-    alive = owners[: whole * BLOCK].reshape(whole, BLOCK)[blocks, :SAMPLED_ROWS] >= 0
+    alive = owners[: whole * BLOCK].reshape(whole, BLOCK)[blocks, :STRIP] >= 0
     live = max(np.count_nonzero(alive), 1) / alive.size
     floors = np.empty(len(probes.gains), np.int64)
     for probe in range(len(floors)):

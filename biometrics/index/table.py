@@ -1,6 +1,6 @@
 """The resident codes of one modality, laid out for scanning."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -16,8 +16,7 @@ BLOCK_WORDS = BLOCK // 64
 LINE = 64  # bytes in a cache line
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """The first `count` rows of these arrays never change.
 
     Bits are sliced: plane `p` of a block holds bit `p` of each of its rows, so a scan reads only
@@ -27,7 +26,7 @@ class Layout:
 
     count: int
     planes: NDArray[np.int64]  # (blocks, planes, BLOCK_WORDS)
-    levels: NDArray[np.int8]  # (rows, length, padded with zeros to whole cache lines)
+    levels: NDArray[np.uint8]  # (rows, length padded to whole cache lines)
     scales: Floats  # (rows,) 1 over the norm of the centred levels, or 0 if they are constant
 
 
@@ -50,7 +49,7 @@ class CodeTable:
             new.planes[:blocks] = old.planes[:blocks]
             new.levels[: old.count] = old.levels[: old.count]
             new.scales[: old.count] = old.scales[: old.count]
-            self.layout = replace(new, count=old.count)
+            self.layout = new._replace(count=old.count)
 
     def extend(self, codes: Codes) -> None:
         encoder, settings = self.encoder, self.encoder.settings
@@ -66,9 +65,9 @@ class CodeTable:
                 layout.levels[rows, : encoder.length] = levels
                 _measure_rows(layout.levels[rows], encoder.length, layout.scales[rows])
             if settings.supports(Measure.HAMMING):
-                digits = np.unpackbits(bits, axis=1, count=settings.bits)
+                digits = np.unpackbits(bits, axis=1)
                 _slice_rows(digits, layout.planes, rows.start)
-        self.layout = replace(layout, count=layout.count + len(codes))
+        self.layout = layout._replace(count=layout.count + len(codes))
 
     def _allocate(self, rows: int) -> Layout:
         settings, blocks = self.encoder.settings, -(-rows // BLOCK)
@@ -77,7 +76,7 @@ class CodeTable:
         return Layout(
             0,
             _zeros((blocks, planes * settings.supports(Measure.HAMMING), BLOCK_WORDS), np.int64),
-            _zeros((blocks * BLOCK, width * settings.supports(Measure.PEARSON)), np.int8),
+            _zeros((blocks * BLOCK, width * settings.supports(Measure.PEARSON)), np.uint8),
             _zeros((blocks * BLOCK,), np.float32),
         )
 
@@ -91,7 +90,7 @@ def _zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 
 
 @njit(nogil=True, cache=True)
-def _measure_rows(levels: NDArray[np.int8], length: int, scales: Floats) -> None:
+def _measure_rows(levels: NDArray[np.uint8], length: int, scales: Floats) -> None:
     for row in range(len(levels)):
         total = squares = 0
         for column in range(length):

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats, Owners, Rows, Templates
 from ..errors import SettingError, TooLittleDataError
 from ..matchers.base import Matcher, score_matrix
-from .encoder import Encoder
+from .encoder import Encoder, Impostors, standardise
 from .references import choose_references
 from .scans import score_codes
 from .settings import IndexSettings, Measure, Rule, Transform
@@ -16,6 +16,7 @@ from .transforms import fit_ceiling, fit_projection, learn_rotation, random_rota
 
 TRAINING_SAMPLES = 4096
 IMPOSTOR_PROBES, IMPOSTOR_ROWS = 48, 256  # the pairs that measure the impostor scores
+FEWEST_PAIRS = 200
 
 
 def fit_encoder(
@@ -37,21 +38,47 @@ def fit_encoder(
         extra = pool[: max(TRAINING_SAMPLES - len(templates), 0)]
         templates = np.vstack([templates, extra])
         owners = np.append(owners, -1 - np.arange(len(extra), dtype=np.int32))
-    scores = score_matrix(matcher.smooth, templates, references)
+    order = np.random.default_rng(0).permutation(len(templates))
+    scores, owners = score_matrix(matcher.smooth, templates, references)[order], owners[order]
+    encoder = plain_encoder(settings, references)
+    if settings.transform != Transform.RAW:
+        mutual = score_matrix(matcher.smooth, references, references)
+        encoder = _learn(encoder, scores, owners, mutual)
+    # The last samples, to which in a large gallery the rotation was not fitted.
+    last = slice(-IMPOSTOR_ROWS, None)
+    return measure_impostors(encoder, encoder.transform(scores[last]), owners[last]), held
+
+
+def plain_encoder(settings: IndexSettings, references: Templates) -> Encoder:
+    """An encoder that has learned nothing: raw scores, whose impostors are like random codes."""
     length = len(references)
-    encoder = Encoder(
+    return Encoder(
         settings,
         references,
         ceiling=np.full(length, np.inf, np.float32),
         centre=np.zeros(length, np.float32),
         projection=np.eye(length, dtype=np.float32),
-        rotation=np.float32(random_rotation(length, settings.bits)),
-        impostors=np.tile(np.float32([0, 1]), (len(Measure), 1)),
+        rotation=random_rotation(length, settings.bits),
+        impostors=np.array([Impostors(0, length**-0.5, 0)] * len(Measure), np.float32),
     )
-    if settings.transform != Transform.RAW:
-        mutual = score_matrix(matcher.smooth, references, references)
-        encoder = _learn(encoder, scores, owners, mutual)
-    return replace(encoder, impostors=_impostors(encoder, scores, owners)), held
+
+
+def measure_impostors(encoder: Encoder, queries: Floats, owners: Owners) -> Encoder:
+    """The encoder, knowing how these people's codes compare (section 4 of the paper)."""
+    different = owners[:IMPOSTOR_PROBES, None] != owners
+    if different.sum() < FEWEST_PAIRS:
+        return encoder
+    table, impostors = CodeTable(encoder), encoder.impostors.copy()
+    table.extend(encoder.quantise(queries))
+    scores = {
+        measure: score_codes(table, queries[:IMPOSTOR_PROBES], measure)[different]
+        for measure in filter(encoder.settings.supports, Measure)
+    }
+    for measure, mine in scores.items():
+        pair = standardise(np.stack([mine, scores.get(Measure.HAMMING, 0 * mine)]))
+        measured = Impostors(mine.mean(), max(mine.std(), 1e-3), pair[0] @ pair[1])
+        impostors[list(Measure).index(measure)] = measured
+    return replace(encoder, impostors=impostors)
 
 
 def _references(
@@ -84,26 +111,9 @@ def _learn(encoder: Encoder, scores: Floats, owners: Owners, mutual: Floats) -> 
     # One more sample of even scores, or the only sample of a gallery would have a code of zeros.
     centre = (capped.sum(axis=0) + capped.mean()) / (len(capped) + 1)
     projection = fit_projection(encoder.settings.transform, capped - centre, owners, mutual)
-    encoder = replace(
-        encoder, ceiling=ceiling, centre=np.float32(centre), projection=np.float32(projection)
-    )
+    centre, projection = centre.astype(np.float32), projection.astype(np.float32)
+    encoder = replace(encoder, ceiling=ceiling, centre=centre, projection=projection)
     if not encoder.settings.supports(Measure.HAMMING):
         return encoder
     rotation = learn_rotation(encoder.transform(scores), encoder.rotation)
-    return replace(encoder, rotation=np.float32(rotation))
-
-
-def _impostors(encoder: Encoder, scores: Floats, owners: Owners) -> Floats:
-    """The mean and deviation of each measure between different people (section 4 of the paper)."""
-    rows = np.random.default_rng(0).permutation(len(scores))[:IMPOSTOR_ROWS]
-    queries, table = encoder.transform(scores[rows]), CodeTable(encoder)
-    table.extend(encoder.quantise(queries))
-    different = owners[rows[:IMPOSTOR_PROBES], None] != owners[rows]
-    spreads = encoder.impostors.copy()
-    for spread, measure in zip(spreads, Measure, strict=True):
-        if encoder.settings.supports(measure) and different.sum() >= IMPOSTOR_ROWS:
-            values = score_codes(table, queries[:IMPOSTOR_PROBES], measure)[different]
-            spread[:] = values.mean(), max(values.std(), 1e-3)
-        else:
-            spread[1] = encoder.length**-0.5  # that of unrelated random codes
-    return spreads
+    return replace(encoder, rotation=rotation)

@@ -47,24 +47,24 @@ def fit_projection(
     return projection @ _whitening(differences @ projection, WITHIN_RIDGE)
 
 
-def random_rotation(length: int, bits: int) -> np.ndarray:
+def random_rotation(length: int, bits: int) -> Floats:
     """(length, bits), with orthonormal rows or columns, whichever are fewer."""
     return _orthonormal(np.random.default_rng(0).normal(size=(length, bits)))
 
 
-def learn_rotation(codes: Floats, rotation: np.ndarray) -> np.ndarray:
+def learn_rotation(codes: Floats, rotation: Floats) -> Floats:
     """Turn `rotation` until the signs lose little of `codes`: iterative quantisation."""
-    codes = codes[:: -(-len(codes) // ROTATION_SAMPLES)]
+    codes = codes[:ROTATION_SAMPLES]
     for _ in range(ROTATION_ROUNDS):
-        signs = np.sign(codes @ rotation.astype(np.float32))
+        signs = np.sign(codes @ rotation)
         # The old rotation settles the directions in which no training code lies.
         rotation = _orthonormal(codes.T @ signs + rotation)
     return rotation
 
 
-def _orthonormal(matrix: np.ndarray) -> np.ndarray:
+def _orthonormal(matrix: np.ndarray) -> Floats:
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
-    return left @ right
+    return (left @ right).astype(np.float32)
 
 
 def _whitening(rows: np.ndarray, ridge: float) -> np.ndarray:
