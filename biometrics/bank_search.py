@@ -42,17 +42,18 @@ class TrainedBank:
 
 def train_bank(samples: Mapping[Matcher, tuple[Templates, Owners]]) -> tuple[TrainedBank, Rows]:
     """The bank, and the subjects whose samples went into it."""
-    from .fusion.filter_bank_training import train_filter_bank
-    from .index.training import TRAINING_SAMPLES, fit_encoder
+    from .fusion.filter_bank_training import choose_training_rows, train_filter_bank
+    from .index.training import fit_encoder
 
+    chosen = choose_training_rows({m.modality: owners for m, (_, owners) in samples.items()})
     encoders, vectors, members = {}, {}, []
-    for matcher, (templates, owners) in samples.items():
+    for matcher in (matcher for matcher in samples if matcher.modality in chosen):
+        templates, owners = (array[chosen[matcher.modality]] for array in samples[matcher])
         if matcher.vectors(templates[:1]) is None:
-            part = slice(TRAINING_SAMPLES)
-            encoder, held = fit_encoder(matcher, IndexSettings(), templates[part], owners[part])
+            encoder, held = fit_encoder(matcher, IndexSettings(), templates, owners)
             encoders[matcher.modality] = encoder
             members.append(owners[held])
-        vectors[matcher.modality] = _vectors(encoders, matcher, templates), owners
+        vectors[matcher.modality] = bank_vectors(encoders, matcher, templates), owners
     bank, classes = train_filter_bank(vectors)
     return TrainedBank(bank, encoders), np.unique(np.concatenate([classes, *members]))
 
@@ -69,8 +70,8 @@ def rank_by_filter_bank(
             shelf = mine[0].shelf
             rows = np.unique(np.hstack([shelf.rows(t.position, evidence.subjects) for t in mine]))
             asked = np.concatenate([trait.templates for trait in mine])
-            probe[modality] = _vectors(trained.encoders, shelf.matcher, asked)
-            enrolled = _vectors(trained.encoders, shelf.matcher, shelf.templates[rows])
+            probe[modality] = bank_vectors(trained.encoders, shelf.matcher, asked)
+            enrolled = bank_vectors(trained.encoders, shelf.matcher, shelf.templates[rows])
             candidates[modality] = enrolled, shelf.owners[rows]
     if not probe:
         known = ", ".join(trained.bank.modalities)
@@ -93,6 +94,6 @@ def rank_by_filter_bank(
     return ranked, replace(verdict, extrapolated=verdict.threshold > trained.bank.seen(probe))
 
 
-def _vectors(encoders: Mapping[str, Encoder], matcher: Matcher, templates: Templates) -> Floats:
+def bank_vectors(encoders: Mapping[str, Encoder], matcher: Matcher, templates: Templates) -> Floats:
     vectors = matcher.vectors(templates)
     return encoders[matcher.modality].query(matcher, templates) if vectors is None else vectors

@@ -11,6 +11,7 @@ from .errors import SettingError
 from .fusion.scores import best_of, fuse
 from .gallery import Shelf
 from .index.retrieval import Channel
+from .index.selection import best
 from .matchers.base import score_rows
 from .probes import Trait
 
@@ -50,24 +51,12 @@ def leading_subjects(shelf: Shelf, rows: Rows, scores: Floats, count: int) -> Ro
     """The `count` subjects whose best row scores highest."""
     depth = count
     while True:
-        best = _highest(scores, depth)
-        owners = shelf.owners[rows[best]].astype(np.int64)
+        top = best(scores, depth)
+        owners = shelf.owners[rows[top[np.argsort(-scores[top])]]].astype(np.int64)
         _, first = np.unique(owners, return_index=True)
         if len(first) >= count or depth >= len(rows):
             return owners[np.sort(first)[:count]]
         depth *= 4
-
-
-def _highest(scores: Floats, count: int) -> Rows:
-    """Where the `count` highest scores are, best first, and the earlier first among equals."""
-    if len(scores) > 64 * count:
-        # Each of `count` blocks holds a score of at least `floor`, so few need sorting.
-        width = len(scores) // (4 * count)
-        floor = np.sort(scores[: 4 * count * width].reshape(-1, width).max(axis=1))[-count]
-    else:
-        floor = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
-    places = np.flatnonzero(scores >= floor)
-    return places[np.argsort(-scores[places], kind="stable")[:count]]
 
 
 def weigh(traits: Sequence[Trait], subjects: Rows) -> Evidence:
@@ -89,12 +78,12 @@ def _weigh_shelf(shelf: Shelf, traits: Sequence[Trait], subjects: Rows) -> Float
     columns = np.searchsorted(subjects, shelf.owners[rows])
     fits = np.array([shelf.fits(trait.position, rows) for trait in traits])  # (traits, rows)
     evidence = np.full(fits.shape, -np.inf, np.float32)
-    for trait, fit, best in zip(traits, fits, evidence, strict=True):
+    for trait, fit, own in zip(traits, fits, evidence, strict=True):
         mine = rows[fit]
         for probe in trait.templates if len(mine) else ():
             raw = score_rows(matcher.compare, probe, enrolled, mine, matcher.grain)
             found = shelf.calibration.evidence(matcher, probe, enrolled, mine, raw)
-            best[fit] = np.maximum(best[fit], found)
+            own[fit] = np.maximum(own[fit], found)
     # An enrolled sample of unknown position speaks for one of the probe's traits only.
     winners = evidence.argmax(axis=0)
     tries = np.array([len(trait.templates) for trait in traits]) @ fits

@@ -11,8 +11,10 @@ import numpy as np
 from ..biometrics.arrays import Owners, Rows, Templates
 from ..biometrics.bank_search import train_bank
 from ..biometrics.errors import TooLittleDataError
+from ..biometrics.fusion.fitting import CALIBRATION_SAMPLES, FEWEST_SUBJECTS, fit_calibration
 from ..biometrics.index.encoder import Encoder
 from ..biometrics.index.settings import IndexSettings
+from ..biometrics.index.training import TRAINING_SAMPLES, fit_encoder
 from ..biometrics.matchers.base import Matcher
 from ..storage import galleries, models, samples, subjects, vault
 from ..storage.database import Connection
@@ -23,7 +25,7 @@ from .resident import read_batch
 from .results import IndexBuilt, Trained
 from .work import Work
 
-CALIBRATE_FROM, CALIBRATE_GROWTH = 16, 1.5
+CALIBRATE_GROWTH = 1.5
 INDEX_FROM = 5000  # samples: about here a shortlist starts to pay for a finger or a palm
 CODE_PAGE = 2048
 BANK_SAMPLES = 6000
@@ -78,8 +80,6 @@ def draw(work: Work, matcher: Matcher, limit: int) -> Drawn:
 
 
 def calibrate(work: Work, modality: str) -> None:
-    from ..biometrics.fusion.fitting import CALIBRATION_SAMPLES, fit_calibration
-
     def attempt() -> None:
         matcher = work.resident.fitted().matchers[modality]
         drawn = draw(work, matcher, CALIBRATION_SAMPLES)
@@ -99,7 +99,7 @@ def calibrate_where_due(work: Work) -> None:
 
     def due_at(modality: str) -> float:
         model = fitted.model(ModelKind.CALIBRATION, modality)
-        return max(CALIBRATE_FROM, CALIBRATE_GROWTH * model.fitted_on if model else 0)
+        return max(FEWEST_SUBJECTS, CALIBRATE_GROWTH * model.fitted_on if model else 0)
 
     for modality, count in count_samples(work).items():
         if count >= due_at(modality):
@@ -160,8 +160,6 @@ class _Build:
     def __init__(
         self, work: Work, modality: str, settings: IndexSettings, pool: Pool | None
     ) -> None:
-        from ..biometrics.index.training import TRAINING_SAMPLES, fit_encoder
-
         self.work, self.matcher = work, work.resident.fitted().matchers[modality]
         drawn = draw(work, self.matcher, TRAINING_SAMPLES)
         if not drawn.ids:

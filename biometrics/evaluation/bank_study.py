@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..bank_search import _vectors, train_bank
+from ..bank_search import bank_vectors, train_bank
 from ..errors import TooLittleDataError
 from ..fusion.filter_bank_training import MIN_CLASSES
 from .baselines import compare_methods
@@ -41,7 +41,10 @@ def study_bank(population: Population, modalities: tuple[str, ...]) -> BankStudy
     )
     trained, _ = train_bank(known)
     vectors = (
-        {m.modality: (_vectors(trained.encoders, m, t), owners) for m, (t, owners) in part.items()}
+        {
+            m.modality: (bank_vectors(trained.encoders, m, t), owners)
+            for m, (t, owners) in part.items()
+        }
         for part in (known, asked)
     )
     methods = {}

@@ -10,6 +10,7 @@ from ..work import Work
 
 
 def run(work: Work, request: BuildIndex) -> None:
+    fitting.calibrate_where_due(work)
     if request.settings is None:
         fitting.refit_stale(work)
         work.finish(Indexed(fitting.build_indexes(work, fitting.indexes_due(work)), []))
