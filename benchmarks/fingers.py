@@ -17,6 +17,8 @@ from PIL import Image
 from idsieve.biometrics.arrays import Floats, Template, Templates
 from idsieve.biometrics.evaluation.metrics import equal_error_rate, mate_ranks
 from idsieve.biometrics.formats.images import encode_image
+from idsieve.biometrics.index.settings import IndexSettings
+from idsieve.biometrics.index.training import TRAINING_SAMPLES, fit_encoder
 from idsieve.biometrics.matchers.base import Kernel, score_matrix
 from idsieve.biometrics.matchers.finger.comparison import compare_scores
 from idsieve.biometrics.matchers.finger.matcher import MinutiaeMatcher
@@ -47,6 +49,7 @@ def run() -> Iterator[Result]:
     yield from _speed(sets, bozorth_rate)
     yield from _large_gallery(sets, crowd)
     yield from _other_inputs(sets)
+    _print_index(sets, crowd)
     _print_generator(sets, crowd)
 
 
@@ -228,14 +231,33 @@ def _turned(path: Path, degrees: int) -> Sample:
     return Sample(encode_image(np.asarray(image), "PNG"))
 
 
+def _print_index(sets: dict[str, Templates], crowd: Templates) -> None:
+    """Real mates are ranked among their own set, since synthetic strangers would be too easy."""
+    known = crowd[:TRAINING_SAMPLES]
+    encoder, _ = fit_encoder(MATCHER, IndexSettings(), known, np.arange(len(known), dtype=np.int32))
+    print(f"% of strangers ahead of the mate by {encoder.length} smooth scores: mean, 90, 95, 99%")
+    for label, group in _groups(sets).items():
+        shares = []
+        for fingers in group:
+            codes = encoder.query(MATCHER, _flat(fingers))
+            owner = np.arange(len(codes)) // IMPRESSIONS
+            for row, scores in enumerate(codes @ codes.T):
+                mates = scores[(owner == owner[row]) & (np.arange(len(codes)) != row)]
+                shares += [np.mean(scores[owner != owner[row]] >= mate) for mate in mates]
+        figures = [np.mean(shares), *np.percentile(shares, [90, 95, 99])]
+        print(f"{label:20}" + "".join(f"{100 * share:8.1f}" for share in figures))
+
+
+def _groups(sets: dict[str, Templates]) -> dict[str, list[Templates]]:
+    synthetic = np.stack([finger_templates(range(60), n, 1) for n in range(IMPRESSIONS)], axis=1)
+    fvc = [sets[name] for name in FVC]
+    return {"FVC": fvc, "CrossMatch": [sets[CROSSMATCH]], "synthetic": [synthetic]}
+
+
 def _print_generator(sets: dict[str, Templates], crowd: Templates) -> None:
-    synthetic = np.stack(
-        [finger_templates(np.arange(60), n, 1) for n in range(IMPRESSIONS)], axis=1
-    )
-    groups = {"FVC": [sets[name] for name in FVC], "CrossMatch": [sets[CROSSMATCH]]}
     print(f"{'percentiles':24}genuine: 1     10     50  impostor: 99.9  against synthetic: 99.9")
     for kernel in MATCHER.screen, MATCHER.compare:
-        for label, group in (groups | {"synthetic": [synthetic]}).items():
+        for label, group in _groups(sets).items():
             pairs = [_split(_all_pairs(kernel, fingers)) for fingers in group]
             genuine, impostor = map(np.concatenate, zip(*pairs, strict=True))
             crossed = score_matrix(kernel, _flat(np.concatenate(group)), crowd[:100])

@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from idsieve.biometrics.errors import BadSampleError
 from idsieve.biometrics.formats.minutiae import Minutiae
+from idsieve.biometrics.formats.minutiae_records import write_iso
 from idsieve.biometrics.matchers.base import score_matrix
 from idsieve.biometrics.matchers.finger import descriptors, pairing, spectrum
 from idsieve.biometrics.matchers.finger.matcher import TEMPLATE_VERSION, MinutiaeMatcher
-from idsieve.biometrics.matchers.finger.screen import ANCHORS
+from idsieve.biometrics.matchers.finger.screen import ANCHORS, HANDICAPS
 from idsieve.biometrics.matchers.finger.synthetic import finger_templates
 from idsieve.biometrics.matchers.finger.template import (
     CAPACITY,
@@ -124,7 +126,8 @@ def test_screen_equals_its_definition(gallery, probes, row):
         offset = error / np.hypot(pairing.SLACK, pairing.STRETCH * abs(here - here[anchor]))
         twist = np.angle(turn / turn[anchor]) / (2 * np.pi * pairing.TWIST)
         supports.append(likeness @ (1 - offset**2 - twist**2).clip(0))
-    assert score(MATCHER.screen, probes[0], gallery[row]) == pytest.approx(max(supports), abs=1e-3)
+    expected = max(supports) * HANDICAPS[alike.shape[1]]
+    assert score(MATCHER.screen, probes[0], gallery[row]) == pytest.approx(expected, abs=1e-3)
 
 
 def test_stored_templates_stay_comparable():
@@ -159,6 +162,13 @@ def test_an_exported_template_comes_back_as_the_same_finger(gallery):
     [again] = MATCHER.stack([MATCHER.extract(Sample(record)).template])
     itself = score(MATCHER.compare, gallery[3], gallery[3])
     assert score(MATCHER.compare, again, gallery[3]) == pytest.approx(itself, rel=0.05)
+
+
+def test_a_record_far_larger_than_a_finger_is_refused():
+    minutiae = strewn(40, 0)
+    record = write_iso(replace(minutiae, x=minutiae.x * 12, y=minutiae.y * 12))
+    with pytest.raises(BadSampleError, match="wider than one finger"):
+        MATCHER.extract(Sample(record))
 
 
 @pytest.mark.parametrize("level", [0.0, 0.05, 0.5])

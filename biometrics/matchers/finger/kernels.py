@@ -9,9 +9,10 @@ from numba import njit
 
 _SHARED = ["descriptors", "lanes", "pairing", "settings", "spectrum", "template", "warping"]
 _STAMP = zlib.crc32(b"".join(Path(__file__).with_name(f"{n}.py").read_bytes() for n in _SHARED))
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 # For functions that only compiled code calls. Leaving out their wrappers saves compile time.
-helper: Any = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+helper: Any = njit(**_OPTIONS | {"no_cpython_wrapper": True})
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -21,4 +22,4 @@ def kernel(function: Callable[..., Any]) -> Any:
     name, a kernel left from before an upgrade cannot read templates by an old layout.
     """
     function.__qualname__ += f"_{_STAMP:08x}"
-    return njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return njit(**_OPTIONS, nogil=True, cache=True)(function)

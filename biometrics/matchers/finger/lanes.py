@@ -10,15 +10,16 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from .kernels import helper
 
 LANES = 16
 
 Vector: TypeAlias = Any  # a value of type `Lanes`, which exists in compiled code only
+intrinsic: Any = extending.intrinsic  # numba's stubs count the typing context as an argument
 
 
 class Lanes(types.Type):
@@ -173,7 +174,7 @@ def gather(typing: Any, array: Any, row: Any, columns: Any) -> Any:
     """`array[row, columns]`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = _address(context, builder, signature, *values[:2], cgutils.intp_t(0))
+        first = _address(context, builder, signature, values[0], values[1], cgutils.intp_t(0))
         lanes = context.get_value_type(signature.return_type)(None)
         for lane in map(cgutils.int32_t, range(LANES)):
             address = builder.gep(first, [builder.extract_element(values[2], lane)])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...arrays import Floats, Rows, Template, Templates
+from ...errors import BadSampleError
 from ...formats.minutiae_records import write_iso
 from ...samples import Extraction, Sample
 from ..base import Matcher
@@ -11,7 +12,7 @@ from .extraction import EXTRACTOR_VERSION, extract_print
 from .screen import screen_scores, smooth_scores
 from .settings import Settings
 from .synthetic import finger_templates
-from .template import TEMPLATE_BYTES, as_words, pack, unpack
+from .template import CAPACITY, TEMPLATE_BYTES, as_words, pack, unpack
 
 TEMPLATE_VERSION = "2"
 SETTINGS = Settings()
@@ -26,7 +27,13 @@ class MinutiaeMatcher(Matcher):
 
     def extract(self, sample: Sample) -> Extraction:
         found = extract_print(sample)
-        return Extraction(pack(found.minutiae).tobytes(), found.crop, found.quality)
+        template = pack(found.minutiae)
+        if 2 * len(unpack(template)) < min(len(found.minutiae), CAPACITY):
+            raise BadSampleError(
+                "the minutiae are spread far wider than one finger; "
+                "give one finger at a time, and check the resolution"
+            )
+        return Extraction(template.tobytes(), found.crop, found.quality)
 
     def compare(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
         return compare_scores(*_checked(probe, templates, rows), SETTINGS)

@@ -24,9 +24,11 @@ from .pairing import (
     take_best,
 )
 from .spectrum import ROWS, spectrum_of
-from .template import SIGNS
+from .template import CAPACITY, SIGNS, count_of
 
 ANCHORS = 4
+# By a template's count of minutiae. Large prints offer more chance pairs, and fill shortlists.
+HANDICAPS = (45 / np.maximum(np.arange(CAPACITY + 1), 20)) ** 0.35
 
 
 @kernel
@@ -42,6 +44,7 @@ def screen_scores(probe_words: np.ndarray, words: np.ndarray, rows: Rows) -> Flo
         for _ in range(ANCHORS):
             anchor = take_best(pairs, UNTRIED, count)
             scores[position] = max(scores[position], support(probe, pairs, count, anchor))
+        scores[position] *= HANDICAPS[count_of(words, rows[position])]
     return scores
 
 

@@ -59,7 +59,7 @@ def pack(minutiae: Minutiae) -> Template:
         columns = np.array([x - left, y - top, minutiae.angle, quality, minutiae.kind], np.float32)
         fill(words, np.ascontiguousarray(columns[:, order]))
         words.view("<u2")[4:6] = left, top
-    words.view("<u2")[2:4] = minutiae.width, minutiae.height
+    words.view("<u2")[2:4] = np.minimum([minutiae.width, minutiae.height], 0xFFFF)
     return words.view(np.uint8)
 
 
