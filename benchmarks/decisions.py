@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from idsieve.biometrics.answers import Decision, SearchOptions
+from idsieve.biometrics.enrollment import find_misfits
 from idsieve.biometrics.evaluation.decisions import (
     FPIRS,
     TOLERANCE,
@@ -137,6 +138,19 @@ def try_galleries(parts: Sequence[Population], size: int, strangers: int = STRAN
     return trials
 
 
+def held_shares(source: Population) -> tuple[float, float]:
+    """How often a sample is held: under its own subject's id, and under a mistyped one."""
+    people = [person for person in source.people if person.enrolled]
+    gallery = enroll(source.matchers, [person.enrolled for person in people])
+    held = [
+        [bool(find_misfits(gallery, subject, probe)) for subject in (own, (own + 7) % len(people))]
+        for own, person in enumerate(people)
+        for probe in person.probes
+    ]
+    own, mistyped = np.mean(held, axis=0)
+    return own, mistyped
+
+
 def bssr1(names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Mates' and strangers' fused evidence on half of the people, with tails from the others."""
     traits = []
@@ -191,6 +205,10 @@ def run() -> Iterator[Result]:
         note = "limit; the worst gallery size"
         yield Result(f"{name}: observed over promised FPIR", worst, TOLERANCE, "x", note)
         yield Result(f"{name}: enrolled people given no_match", 100 * most_lost, lost, "%", note)
+        if len(parts) == 1:
+            own, mistyped = held_shares(parts[0])
+            note = f"target; {own:.1%} of true samples are held too"
+            yield Result(f"{name}: mistyped ids caught", 100 * mistyped, 99, "%", note, False)
 
     face, left, right = "face-C", "finger-left", "finger-right"
     for names in ([face], [right], [face, right], [left, right], [face, left, right]):
@@ -201,4 +219,4 @@ def run() -> Iterator[Result]:
         table.add_row(
             f"BSSR1 {'+'.join(names)}", str(len(mates)), *map(_observed, promises), *shares
         )
-    Console(width=220).print(table)
+    Console(width=240).print(table)

@@ -27,6 +27,8 @@ DEADLINE = 4.0  # seconds, for a matcher that is much slower than its grain says
 
 COPIES = 3  # other ids that each person may have, on average, without bending the first fit
 FALSE_COPIES = 0.1  # the share of the pairs set aside as one person that may be two
+# Cohort sizes, and the share of evidence granted: a small one may hold nobody like the probe.
+SMALL_COHORTS = (SMALLEST_COHORT, 200), (0.93, 1.0)
 FEWEST_MATES = 30
 SAME_VISIT = 0.7  # samples enrolled together are more alike than a later probe is
 
@@ -58,6 +60,8 @@ def fit_calibration(
         held = rows[members]
         cohort, scores = normalise_pairs(templates[held], scores, members)
         tail, _ = _fit_impostors(scores, normalised.tail)
+        granted = np.interp(len(held), *SMALL_COHORTS)
+        tail = replace(tail, levels=granted * tail.levels, slope=granted * tail.slope)
         gain = normalised.genuine / np.maximum(prior.genuine, 1)
         calibration = replace(prior, tail=tail, genuine=calibration.genuine * gain, cohort=cohort)
 
