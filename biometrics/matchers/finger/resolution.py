@@ -18,8 +18,8 @@ POSSIBLE_PERIODS = (5.3, 14.0)  # what the user's word may imply
 SMALL_PRINT = 250**2  # pixels
 FINE_PERIOD = 7.2  # a small print that is finer is a child's, or was scanned at about 300 dpi,
 FINE_PULLED_TO = 8.6  # and is enlarged to this period
-LARGE_PRINT = 520**2  # pixels
-COARSE_PERIOD = 12.0  # a large print that is coarser is more likely a fine one at 1000 dpi
+LARGE_PRINT = 470**2  # pixels
+COARSE_PERIOD = 11.3  # a large print that is coarser is more likely a fine one at 750 dpi
 CAMERA_DPI = 400  # tags up to this, such as 300, are often a program's default
 TAG_TRUST = 0.2  # how much less typical a higher tag may make the ridges, as a log ratio
 

@@ -23,7 +23,8 @@ FRAGMENT = 0.1  # a patch nearby with this share of the largest's ridges is part
 SOLID_AREA = 100  # with less than this of unbroken ridges, all clear ones count
 WHOLE_PRINT = 200  # a patch of this area, and half of the largest's, is a print of its own
 SURE_AREA, SURE_FLOW, STRAIGHT = 150, 0.6, 0.95
-SHARP = 0.55  # below this clarity, smudges and noise make the period read long
+SHARP = 0.55  # below this clarity, smudges and noise make the period read long,
+SMUDGED_PERIOD = 11.7  # but not longer than this
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Ridges:
     def pull(self, dpi: float, shortest: float, longest: float) -> float:
         """The scale that brings the period at 500 dpi between two bounds, if it is known well."""
         period = self.period * DPI / dpi
-        if not self.is_sure or (period > longest and self.clarity < SHARP):
+        if not self.is_sure or (longest < period < SMUDGED_PERIOD and self.clarity < SHARP):
             return 1.0
         return min(max(period, shortest), longest) / period
 
@@ -74,21 +75,20 @@ def find_ridges(pixels: Pixels) -> Ridges | None:
     clear = (waves.purity > PURE) & (abs(np.log(waves.period * size / period)) < np.log(SPREAD))
     if not clear.any():
         return None
-    patch, prints = _largest_patch(waves, clear, (step / period) ** 2)
+    cell = (step / period) ** 2
+    solid = _solid(waves, clear)
+    if solid.sum() * cell < SOLID_AREA:
+        solid = clear
+    patch, prints = _largest_patch(waves, clear, solid, cell)
     clear &= patch
-    period = float(np.median(waves.period[clear])) * size
+    period = float(np.median(waves.period[solid & patch])) * size
     agreement = _agreement(waves.direction * clear)
     rows, columns = np.nonzero(patch)
-    (top, bottom), (left, right) = _span(rows, step), _span(columns, step)
-    height, width = pixels.shape
+    top, bottom = _span(rows, step, pixels.shape[0])
+    left, right = _span(columns, step, pixels.shape[1])
     return Ridges(
         period=period,
-        box=(
-            left,
-            top,
-            right if right + step <= width else width,
-            bottom if bottom + step <= height else height,
-        ),
+        box=(left, top, right, bottom),
         area=float(clear.sum() * (step / period) ** 2),
         prints=prints,
         clarity=float(waves.purity[clear].mean()),
@@ -109,25 +109,23 @@ def _commonest_period(levels: dict[float, Waves]) -> float | None:
         voters = (waves.purity > PURE) & (waves.period > finest) & (waves.period <= COARSEST)
         if voters.any():
             curved = 1.05 - abs(waves.direction[voters].mean())  # unlike borders and lines of text
-            weights = waves.purity[voters] ** 2 * size * curved
+            weights = (waves.purity**2 * (0.2 + _solid(waves, voters)))[voters] * size * curved
             votes += np.histogram(np.log2(waves.period[voters] * size), edges, weights=weights)[0]
     best = np.convolve(votes, np.hanning(9), "same").argmax()
     return float(2 ** edges[best : best + 2].mean()) if votes.any() else None
 
 
-def _largest_patch(waves: Waves, clear: np.ndarray, cell: float) -> tuple[np.ndarray, int]:
+def _largest_patch(
+    waves: Waves, clear: np.ndarray, solid: np.ndarray, cell: float
+) -> tuple[np.ndarray, int]:
     """The windows of the largest print, weak parts included, and the number of prints.
 
     `cell` is the area that one window stands for.
     """
     from scipy.ndimage import binary_dilation, label
 
-    # Ridges continue both down and across, as the rules and letters of a form do not.
-    solid = _agreement(waves.direction * clear).min(axis=0) > SURE_FLOW
-    if solid.sum() * cell < SOLID_AREA:
-        solid = clear
     textured = solid | (waves.contrast > FAINT * np.median(waves.contrast[solid]))
-    seeds = binary_dilation(solid, iterations=REACH, mask=clear & textured)
+    seeds = binary_dilation(solid, iterations=2 * REACH) & clear & textured
     labels, _ = label(binary_dilation(seeds, iterations=REACH, mask=textured))
     areas = np.bincount(labels[solid]) * cell
     nearby = np.unique(
@@ -137,8 +135,15 @@ def _largest_patch(waves: Waves, clear: np.ndarray, cell: float) -> tuple[np.nda
     return patch, max(1, int((areas >= max(WHOLE_PRINT, areas.max() / 2)).sum()))
 
 
-def _span(windows: np.ndarray, step: int) -> tuple[int, int]:
-    return int(windows.min()) * step, (int(windows.max()) + WINDOW // STEP) * step
+def _solid(waves: Waves, clear: np.ndarray) -> np.ndarray:
+    """Where ridges continue both down and across, as the rules and letters of a form do not."""
+    return _agreement(waves.direction * clear).min(axis=0) > SURE_FLOW
+
+
+def _span(windows: np.ndarray, step: int, side: int) -> tuple[int, int]:
+    """The pixels under some windows. The last window takes the remainder of the side with it."""
+    end = (int(windows.max()) + WINDOW // STEP) * step
+    return int(windows.min()) * step, end if end + step <= side else side
 
 
 def _agreement(direction: np.ndarray) -> np.ndarray:
