@@ -36,7 +36,7 @@ PLANTED_SETS = (datasets.CROSSMATCH, "finger/fvc2004-db1")  # good prints, and t
 
 @dataclass(frozen=True)
 class Planted:
-    """A chimeric person: a real finger and an unrelated real face. The first of each is enrolled."""
+    """A chimeric person: a real finger and an unrelated face. The first of each is enrolled."""
 
     name: str
     poor: bool

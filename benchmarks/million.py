@@ -16,7 +16,7 @@ from idsieve.biometrics.threads import CORES
 from idsieve.workers.requests import BuildIndex, Search
 
 from . import datasets
-from .fingers import bozorth_pairs_per_second
+from .fingers import _nbis
 from .galleries import Desk, Planted, face_and_finger_gallery, face_vectors, planted
 from .results import Result, median_seconds
 
@@ -97,7 +97,7 @@ def _finger(desk: Desk) -> Iterator[Result]:
     times, kept = _search_all(desk, "finger-1m", "finger")
     yield from kept
     print(f"finger-1m: median {np.median(times):.0f} ms for enrolled people")
-    bozorth = 1000 * SIZE / bozorth_pairs_per_second() / CORES
+    bozorth = 1000 * SIZE / _nbis("finger/fvc2002-db1")[1] / CORES
     note = f"Bozorth3 scaled from a sample to {CORES} cores; a stranger, so everyone is screened"
     yield Result("finger-1m", _stranger_ms(desk, "finger"), bozorth, "ms", note)
 

@@ -26,11 +26,13 @@ def run(work: Work, request: Dedup) -> None:
     issued, cursor = subjects.issued(work.store.db, row.id), work.lease.cursor
     pairs: list[Pair] = []
     until = time.monotonic() + SLICE_SECONDS
-    while cursor < issued and time.monotonic() < until:
+    while cursor < issued:
         with work.resident.current() as (gallery, _):
             numbers = np.arange(cursor, min(cursor + BATCH, issued))
             pairs += find_pairs(gallery, gallery.having(ENROLLED, numbers), threshold)
         cursor += len(numbers)
+        if time.monotonic() >= until:
+            break
     with work.resident.current() as (gallery, _):
         not_compared, extrapolated = _reach(gallery, threshold)
     with work.commit() as db:

@@ -1,0 +1,74 @@
+import ast
+import runpy
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from benchmarks.datasets import ROOT
+
+MAY_IMPORT = {
+    "cli": {"workers", "biometrics"},  # for the names of options
+    "workers": {"storage", "biometrics"},
+    "storage": set(),
+    "biometrics": set(),
+}
+ONLY_IN = {
+    "cli": {"typer", "rich"},
+    "workers": {"celery", "kombu", "redis"},
+    "storage": {"sqlcipher3", "sqlite3", "sqlite_utils"},
+}
+
+
+def imports(path):
+    """Each import, as ("idsieve", layer, ...) for a relative one."""
+    package = path.relative_to(ROOT).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = ("idsieve", *package)[: len(package) + 2 - node.level] if node.level else ()
+            module = (*base, *(node.module or "").split("."))
+            assert node.level or module[0] != "idsieve", f"{path} must import relatively"
+            yield from ((*filter(None, module), alias.name) for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_imports_point_one_way(layer):
+    for path in (ROOT / layer).rglob("*.py"):
+        for first, second, *_ in ((*name, "") for name in imports(path)):
+            if first == "idsieve":
+                assert second in {layer, *MAY_IMPORT[layer]}, f"{path} imports {second}"
+            for owner, libraries in ONLY_IN.items():
+                assert first not in libraries or owner == layer, f"{path} imports {first}"
+
+
+def test_all_sql_is_in_storage():
+    for layer in ("cli", "workers", "biometrics"):
+        for path in (ROOT / layer).rglob("*.py"):
+            assert "db.execute" not in path.read_text(), path
+
+
+def test_the_wheel_lists_every_package():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    found = {
+        ".".join(("idsieve", *path.parent.relative_to(ROOT).parts))
+        for layer in MAY_IMPORT
+        for path in (ROOT / layer).rglob("__init__.py")
+    }
+    assert set(settings["tool"]["setuptools"]["packages"]) == found
+
+
+def test_the_command_starts_without_the_heavy_libraries():
+    code = "import sys, idsieve.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "numba", "PIL", "celery", "redis", "sqlite_utils", "rich"} & set(loaded)
+
+
+def test_the_command_reference_is_current_and_every_command_has_an_example():
+    generator = runpy.run_path(str(ROOT / "docs" / "generate_commands.py"))
+    assert (ROOT / "docs" / "commands.md").read_text() == generator["page"](), "run `make docs`"
+    for path, command in generator["commands"]():
+        assert path in command.epilog
+        assert {"store", "gallery", "json"} <= {parameter.name for parameter in command.params}
