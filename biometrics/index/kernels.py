@@ -1,7 +1,7 @@
 """The compiled scans: Hamming over sliced bits, and Pearson's coefficient over 8-bit levels.
 
 A bit scan keeps a counter for every row of a block, also sliced: plane `d` of the counters holds
-binary digit `d` of all of them. Carry-save adders then add a plane to 512 counters in three
+binary digit `d` of all of them. Carry-save adders then add a plane to 512 counters in two
 instructions, with no popcount. These functions call each other, so they share a file for numba's
 cache.
 """
@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Rows
 from ..popcount import popcount
-from .lanes import WORDS, add_where, byte_product, load, prefetch, repeat, store
-from .probes import GROUP, BitProbes, LevelProbes
+from .lanes import WORDS, add_where, byte_product, load, majority, prefetch, repeat, store
+from .probes import GROUP, BitProbes, UNIT
 from .table import BLOCK, BLOCK_WORDS, LINE, Layout
 
 DIGITS = 15  # of a counter: `MAX_BITS` bits of weight 4 fit, and so does an int16
@@ -45,7 +45,7 @@ def count_rows(
 
 @njit(nogil=True, cache=True)
 def correlate_rows(
-    layout: Layout, probes: LevelProbes, probe: int, rows: Rows, scores: Floats
+    layout: Layout, probes: NDArray[np.int16], probe: int, rows: Rows, scores: Floats
 ) -> None:
     """Pearson's coefficient of a probe with each of `rows`, into `scores`."""
     width = layout.levels.shape[1]
@@ -63,7 +63,7 @@ def sweep(
     layout: Layout,
     probes: BitProbes,
     floors: Words,
-    fine: LevelProbes,
+    fine: NDArray[np.int16],
     blocks: Rows,
     rows: Rows,
     scores: Floats,
@@ -76,7 +76,7 @@ def sweep(
     """
     counters, planes = _counters(), layout.planes
     found, scored = np.zeros(len(floors), np.int64), np.zeros(len(floors), np.int64)
-    reached, refine = counters[DIGITS * BLOCK_WORDS :], len(fine.scales) > 0
+    reached, refine = counters[DIGITS * BLOCK_WORDS :], len(fine) > 0
     for block in blocks:
         for probe in range(len(floors)):
             first = end = found[probe]
@@ -110,7 +110,7 @@ def sweep(
 @njit(nogil=True)
 def _refine(
     layout: Layout,
-    probes: LevelProbes,
+    probes: NDArray[np.int16],
     block: int,
     rows: Rows,
     scores: Floats,
@@ -143,16 +143,16 @@ def _refine(
 
 
 @njit(nogil=True, inline="always")
-def _correlate(layout: Layout, probes: LevelProbes, probe: int, row: int) -> float:
+def _correlate(layout: Layout, probes: NDArray[np.int16], probe: int, row: int) -> float:
     """Section 2.1 of the index paper. The probe is centred, so the row need not be."""
     width, product, at = layout.levels.shape[1], 0, 0
     while at + 4 * LINE <= width:
-        product += _four_lines(layout.levels, row * width + at, probes.levels, probe * width + at)
+        product += _four_lines(layout.levels, row * width + at, probes, probe * width + at)
         at += 4 * LINE
     while at < width:
-        product += _one_line(layout.levels, row * width + at, probes.levels, probe * width + at)
+        product += _one_line(layout.levels, row * width + at, probes, probe * width + at)
         at += LINE
-    return np.float32(product) * layout.scales[row] * probes.scales[probe]
+    return np.float32(product) * layout.scales[row] * np.float32(1 / UNIT)
 
 
 @njit(nogil=True)
@@ -178,7 +178,7 @@ def _count_block(
             store(counters, digit * BLOCK_WORDS + word, load(block, plane * BLOCK_WORDS + word))
     most, digits, group = probes.zero_plane if known else 0, known, 0
     while shifts[group] >= 0:
-        shift, term, flip = shifts[group], group * GROUP, repeat(probes.flips[probe, group])
+        shift, term = shifts[group], group * GROUP
         most += GROUP << shift
         while most >> digits:
             digits += 1
@@ -187,26 +187,27 @@ def _count_block(
             for other in range(GROUP if ahead >= 0 else 0):
                 prefetch(block, offset + starts[np.uint64(coming + other)] + word)
                 prefetch(block, offset + starts[np.uint64(coming + other)] + word + WORDS // 2)
-            # An adder with all its inputs flipped flips its outputs, so flipping the counters
-            # before and after stands in for flipping sixteen planes.
             at = shift * BLOCK_WORDS + word
-            ones, twos = load(counters, at) ^ flip, load(counters, at + BLOCK_WORDS) ^ flip
-            fours = load(counters, at + 2 * BLOCK_WORDS) ^ flip
+            ones, twos = load(counters, at), load(counters, at + BLOCK_WORDS)
+            fours = load(counters, at + 2 * BLOCK_WORDS)
             ones, twos, first = _add_four(ones, twos, block, starts, term, word)
             ones, twos, second = _add_four(ones, twos, block, starts, term + 4, word)
             fours, early = _add(fours, first, second)
             ones, twos, first = _add_four(ones, twos, block, starts, term + 8, word)
             ones, twos, second = _add_four(ones, twos, block, starts, term + 12, word)
             fours, late = _add(fours, first, second)
-            eights, carry = _add(load(counters, at + 3 * BLOCK_WORDS) ^ flip, early, late)
+            eights, carry = _add(load(counters, at + 3 * BLOCK_WORDS), early, late)
             for digit, value in enumerate((ones, twos, fours, eights)):
-                store(counters, at + digit * BLOCK_WORDS, value ^ flip)
-            carry = carry ^ flip
+                store(counters, at + digit * BLOCK_WORDS, value)
             for digit in range(shift + 4, digits):
                 value = load(counters, digit * BLOCK_WORDS + word)
                 store(counters, digit * BLOCK_WORDS + word, value ^ carry)
                 carry = carry & value
         group += 1
+        if group == probes.negatives[probe]:  # complementing the counters negates what they hold
+            for at in range(0, digits * BLOCK_WORDS, WORDS):
+                store(counters, at, load(counters, at) ^ repeat(-1))
+            most = (1 << digits) - 1
     return digits
 
 
@@ -224,7 +225,7 @@ def _add_four(ones: Any, twos: Any, block: Words, starts: Words, term: int, word
 @njit(nogil=True, forceinline=True)
 def _add(a: Any, b: Any, c: Any) -> tuple:
     """A full adder in every bit: the sum and the carry."""
-    return a ^ b ^ c, (a & b) | (c & (a | b))
+    return a ^ b ^ c, majority(a, b, c)
 
 
 @njit(nogil=True)

@@ -1,7 +1,7 @@
 """A 1,024-bit value for numba kernels, and a few operations that numba's vectoriser cannot find.
 
-They are plain LLVM vector code with no instruction named, so they compile for any CPU. Arrays must
-be C-contiguous, positions count elements of the flattened array, and nothing checks bounds.
+They are LLVM vector code that compiles for any CPU. Arrays must be C-contiguous, positions count
+elements of the flattened array, and nothing checks bounds.
 """
 
 import operator
@@ -61,6 +61,32 @@ def repeat(_typing: Any, _word: Any) -> Any:
 
 
 @intrinsic
+def majority(_typing: Any, _a: Any, _b: Any, _c: Any) -> Any:
+    """The bits that are set in two values or all three. LLVM misses AVX-512's one instruction."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        if "+avx512f" not in context.codegen().magic_tuple()[2].split(","):
+            a, b, c = values
+            return builder.or_(builder.and_(a, b), builder.and_(c, builder.xor(a, b)))
+        half = ir.VectorType(ir.IntType(64), WORDS // 2)
+        kind = ir.FunctionType(half, [half, half, half, _I32])
+        name = "llvm.x86.avx512.pternlog.q.512"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+
+        def pick(left: Any, right: Any, start: int, count: int) -> Any:
+            lanes = ir.VectorType(_I32, count)(list(range(start, start + count)))
+            return builder.shuffle_vector(left, right, lanes)
+
+        low, high = (
+            builder.call(function, [*(pick(v, v, start, half.count) for v in values), _I32(0xE8)])
+            for start in (0, half.count)
+        )
+        return pick(low, high, 0, WORDS)
+
+    return _words(_words, _words, _words), generate
+
+
+@intrinsic
 def prefetch(_typing: Any, array: Any, _position: Any) -> Any:
     """Start to fetch an element's cache line. A position outside the array does no harm."""
 
@@ -105,7 +131,7 @@ _define(operator.or_, "or_")
 
 
 def byte_product(count: int) -> Any:
-    """An intrinsic for the dot product of `count` unsigned and signed bytes: VNNI's form."""
+    """An intrinsic for the dot product of `count` unsigned bytes with signed integers."""
 
     @intrinsic
     def product(_typing: Any, unsigned: Any, _at: Any, signed: Any, _signed_at: Any) -> Any:

@@ -17,6 +17,8 @@ GROUP = 16  # planes that the kernel adds at once, with one sign and one weight
 # nearly are the best seven levels for normal values: they keep 98% of the correlation.
 STEPS = (0.28, 0.87, 1.61)
 
+UNIT = 32_000  # a probe of unit norm, as int16
+
 
 class BitProbes(NamedTuple):
     """For each probe, the planes to add up. A row's score is `gain * total + offset`.
@@ -26,17 +28,12 @@ class BitProbes(NamedTuple):
     """
 
     starts: NDArray[np.int64]  # (probes, groups * GROUP) a plane's first word within its block
-    flips: NDArray[np.int64]  # (probes, groups) -1 where zeros count in place of ones
+    negatives: NDArray[np.int64]  # (probes,) how many of the first groups are subtracted
     shifts: NDArray[np.int64]  # (probes, groups) log2 of the weight; -1 ends the list
     gains: Floats  # (probes,)
     offsets: Floats  # (probes,)
     zero_plane: int
     from_zeros: bool  # totals start from the row's number of zero bits
-
-
-class LevelProbes(NamedTuple):
-    levels: NDArray[np.int8]  # (probes, width of a table's levels); each row sums to 0
-    scales: Floats  # (probes,) 1 over the norm, or 0
 
 
 def bit_probes(encoder: Encoder, queries: Floats) -> BitProbes:
@@ -45,16 +42,13 @@ def bit_probes(encoder: Encoder, queries: Floats) -> BitProbes:
     return BitProbes(*terms, zero_plane=settings.bits, from_zeros=not settings.weighted)
 
 
-def level_probes(queries: Floats) -> LevelProbes:
-    """Centred codes as int8. Rounding their running sums keeps them centred exactly."""
+def level_probes(queries: Floats) -> NDArray[np.int16]:
+    """Codes times `UNIT`, padded like a table's levels. Rounding running sums keeps them centred."""
     count, length = queries.shape
-    peaks = np.abs(queries).max(axis=1, keepdims=True).clip(1e-9)
-    sums = np.rint(np.cumsum(queries * (126 / peaks), axis=1))
-    sums[:, 1:] -= sums[:, :-1].copy()
-    levels = np.zeros((count, -(-length // LINE) * LINE), np.int8)
-    levels[:, :length] = sums
-    squares = np.square(sums).sum(axis=1)
-    return LevelProbes(levels, ((squares > 0) / np.sqrt(squares.clip(1))).astype(np.float32))
+    sums = np.rint(np.cumsum(queries, axis=1, dtype=np.float64) * UNIT)
+    probes = np.zeros((count, -(-length // LINE) * LINE), np.int16)
+    probes[:, 0], probes[:, 1:length] = sums[:, 0], sums[:, 1:] - sums[:, :-1]
+    return probes
 
 
 @njit(nogil=True, cache=True)
@@ -65,14 +59,14 @@ def _list_terms(rotated: Floats, order: Rows, weighted: bool) -> tuple:
     """
     count, bits = rotated.shape
     starts = np.zeros((count, bits), np.int64)
-    flips = np.zeros((count, bits // GROUP + 1), np.int64)
+    negatives = np.zeros(count, np.int64)
     shifts = np.zeros((count, bits // GROUP + 1), np.int64)
     gains, offsets = np.zeros(count, np.float32), np.zeros(count, np.float32)
     for probe in range(count):
         values, energy = rotated[probe], 0.0
         for bit in range(bits):
             energy += values[bit] * values[bit]
-        group = total = squares = 0
+        group = total = squares = subtracted = 0
         for first in range(0, bits, GROUP):
             mean, ones = 0.0, 0
             for term in range(GROUP):
@@ -82,13 +76,18 @@ def _list_terms(rotated: Floats, order: Rows, weighted: bool) -> tuple:
                 starts[probe, group * GROUP + term] = plane * BLOCK_WORDS
             shift, terms = (1 if ones else -1), ones
             if weighted:
-                shift, terms, flips[probe, group] = -1, GROUP, -int(mean < 0)
+                shift, terms = -1, GROUP
                 for step in STEPS:
                     shift += abs(mean) > step * np.sqrt(energy / bits)
             if shift >= 0:
                 shifts[probe, group], group = shift, group + 1
                 total, squares = total + (terms << shift), squares + (terms << 2 * shift)
-        shifts[probe, group] = -1
+                if weighted and mean < 0:
+                    negatives[probe], subtracted = group, total
+        shifts[probe, group], complement = -1, 0
+        while complement < subtracted:  # the kernel subtracts from the next number of all ones
+            complement = 2 * complement + 1
+        total += 2 * (complement - subtracted)
         norm = np.sqrt(max(squares, 1) * bits) if weighted else bits
         gains[probe], offsets[probe] = 2 / norm, -(total if weighted else total + bits) / norm
-    return starts, flips, shifts, gains, offsets
+    return starts, negatives, shifts, gains, offsets

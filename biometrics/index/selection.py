@@ -1,6 +1,7 @@
 """Picks the best of many scores without sorting them."""
 
 import numpy as np
+from numba import njit
 
 from ..arrays import Floats, Owners, Rows
 
@@ -20,7 +21,7 @@ def at_least(scores: Floats, count: int) -> Rows:
         floor = estimate_floor(scores[:: len(scores) // SAMPLE | 1], count / len(scores))
         if floor > -np.inf and len(chosen := np.flatnonzero(scores >= floor)) >= count:
             return chosen
-    return np.flatnonzero(scores > -np.inf)
+    return (scores > -np.inf).nonzero()[0]
 
 
 def best(scores: Floats, count: int) -> Rows:
@@ -28,13 +29,25 @@ def best(scores: Floats, count: int) -> Rows:
     chosen = at_least(scores, count)
     if len(chosen) <= count:
         return chosen
-    return chosen[np.argpartition(scores[chosen], -count)[-count:]]
+    return chosen[scores[chosen].argpartition(-count)[-count:]]
 
 
 def best_subjects(owners: Owners, scores: Floats, count: int) -> tuple[Owners, Floats]:
     """The best `count` distinct owners but -1, with the best score of each."""
-    order = np.argsort(owners, kind="stable")  # nearly sorted as a rule, which this sort exploits
-    firsts = np.flatnonzero(np.diff(owners[order], prepend=-1))
-    merged = np.maximum.reduceat(scores[order], firsts)
+    # The owners are nearly sorted as a rule, which a stable sort exploits.
+    subjects, merged = _merge(owners, scores, owners.argsort(kind="stable"))
     chosen = best(merged, count)
-    return owners[order[firsts[chosen]]], merged[chosen]
+    return subjects[chosen], merged[chosen]
+
+
+@njit(nogil=True, cache=True)
+def _merge(owners: Owners, scores: Floats, order: Rows) -> tuple[Owners, Floats]:
+    subjects, merged = np.empty(len(order), np.int32), np.empty(len(order), np.float32)
+    count, previous = 0, -1
+    for row in order:
+        if owners[row] != previous:
+            subjects[count], merged[count], previous = owners[row], scores[row], owners[row]
+            count += 1
+        elif previous >= 0:
+            merged[count - 1] = max(merged[count - 1], scores[row])
+    return subjects[:count], merged[:count]

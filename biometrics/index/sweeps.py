@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Floats, Owners, Rows
 from ..threads import in_parallel
 from .kernels import count_rows, sweep
-from .probes import BitProbes, LevelProbes, bit_probes, level_probes
+from .probes import BitProbes, bit_probes, level_probes
 from .scans import BLOCK_GRAIN, STRIP
 from .selection import at_least, best_subjects, estimate_floor
 from .settings import Measure
@@ -17,7 +17,6 @@ from .table import BLOCK, CodeTable
 
 SAMPLED_BLOCKS = 8
 ROWS_A_SUBJECT = 1.5  # allowance for subjects with several rows near the top
-NO_LEVELS = LevelProbes(np.empty((0, 0), np.int8), np.empty(0, np.float32))
 
 
 def sweep_table(
@@ -32,7 +31,7 @@ def sweep_table(
     wanted = int(max(ROWS_A_SUBJECT * shortlist, pool * len(owners) * refine))
     probes = bit_probes(table.encoder, queries)
     floors, live = _floors(layout.planes, probes, owners, wanted)
-    fine = level_probes(queries) if refine else NO_LEVELS
+    fine = level_probes(queries) if refine else np.empty((0, 0), np.int16)
     arguments = layout._replace(count=len(owners)), probes, floors, fine
 
     def scan(start: int, stop: int) -> tuple[Rows, Floats, Rows]:
@@ -68,9 +67,9 @@ def _floors(
     blocks = np.arange(0, whole, -(-whole // SAMPLED_BLOCKS))
     alive = owners[: whole * BLOCK].reshape(whole, BLOCK)[blocks, :STRIP] >= 0
     live = max(np.count_nonzero(alive), 1) / alive.size
-    floors = np.empty(len(probes.gains), np.int64)
+    floors, kept = np.empty(len(probes.gains), np.int64), slice(None) if live == 1 else alive
     for probe in range(len(floors)):
         totals = np.zeros(alive.shape, np.int16)
         count_rows(planes, probes, probe, blocks, totals)
-        floors[probe] = max(estimate_floor(totals[alive], wanted / (live * len(owners))), 0)
+        floors[probe] = max(estimate_floor(totals[kept].ravel(), wanted / (live * len(owners))), 0)
     return floors, live

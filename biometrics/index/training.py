@@ -44,7 +44,6 @@ def fit_encoder(
     if settings.transform != Transform.RAW:
         mutual = score_matrix(matcher.smooth, references, references)
         encoder = _learn(encoder, scores, owners, mutual)
-    # The last samples, to which in a large gallery the rotation was not fitted.
     last = slice(-IMPOSTOR_ROWS, None)
     return measure_impostors(encoder, encoder.transform(scores[last]), owners[last]), held
 
@@ -113,7 +112,8 @@ def _learn(encoder: Encoder, scores: Floats, owners: Owners, mutual: Floats) -> 
     projection = fit_projection(encoder.settings.transform, capped - centre, owners, mutual)
     centre, projection = centre.astype(np.float32), projection.astype(np.float32)
     encoder = replace(encoder, ceiling=ceiling, centre=centre, projection=projection)
-    if not encoder.settings.supports(Measure.HAMMING):
+    # The last samples are kept to measure the bits, which would look too good on the others.
+    if not encoder.settings.supports(Measure.HAMMING) or len(scores) < 2 * IMPOSTOR_ROWS:
         return encoder
-    rotation = learn_rotation(encoder.transform(scores), encoder.rotation)
+    rotation = learn_rotation(encoder.transform(scores[:-IMPOSTOR_ROWS]), encoder.rotation)
     return replace(encoder, rotation=rotation)

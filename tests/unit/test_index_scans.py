@@ -12,7 +12,7 @@ from idsieve.biometrics.errors import SettingError
 from idsieve.biometrics.index import retrieval
 from idsieve.biometrics.index.discretisation import discretise, pack, unpack
 from idsieve.biometrics.index.encoder import Encoder, standardise
-from idsieve.biometrics.index.probes import GROUP, STEPS, level_probes
+from idsieve.biometrics.index.probes import GROUP, STEPS
 from idsieve.biometrics.index.retrieval import Channel, retrieve, retrieve_many, score_subjects
 from idsieve.biometrics.index.scans import score_codes
 from idsieve.biometrics.index.selection import best
@@ -70,11 +70,7 @@ def test_correlations_equal_their_formulas(measure, seed, length, distinct):
     queries = standardise(levels[1:4])
     expected = [[LITERAL[measure](q.astype(float), row) for row in levels] for q in queries]
     scores = score_codes(table, queries, measure)
-    np.testing.assert_allclose(scores, expected, atol=0.015 if measure == PEARSON else 1e-5)
-    if measure == PEARSON:  # exact, but for the rounding of the probe to 8 bits
-        rounded = level_probes(queries).levels[:, :length]
-        expected = [[pearson(probe, row) for row in levels] for probe in rounded]
-        np.testing.assert_allclose(scores, expected, atol=1e-5)
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
