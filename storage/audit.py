@@ -46,7 +46,8 @@ def latest(
     db: Connection, gallery: str, limit: int, subjects: list[int] | None = None
 ) -> list[Event]:
     """The gallery's and the whole store's last events, or some subjects' own; oldest first."""
-    about = f"AND audit.subject IN ({','.join(map(str, subjects))})" if subjects else ""
+    # By the joined row, since a restore gives out again the numbers of those whom it drops.
+    about = f"AND subjects.number IN ({','.join(map(str, subjects))})" if subjects else ""
     rows = db.execute(
         "SELECT at, actor, action, audit.gallery, job, data, audit.subject IS NOT NULL FROM audit"
         " LEFT JOIN galleries ON galleries.name = audit.gallery"

@@ -5,17 +5,19 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import sqlcipher3
 
-from .errors import NoRoomError, NotFoundError, StoreError, WrongKeyError
+from . import keys
+from .errors import DamagedError, NoRoomError, NotFoundError, StoreError, WrongKeyError
 
 Connection: TypeAlias = Any  # sqlcipher3 ships no types
 
 DATABASE_FILE = "idsieve.db"
+APPLICATION_ID = int.from_bytes(b"idsv")
 FORMAT_VERSION = 1
 PAGE_SIZE = 8192
 BUSY_SECONDS = 60
@@ -24,47 +26,87 @@ SPARE_BYTES = 64 * 2**20  # kept free, so that accepted jobs can finish and be e
 
 def connect(path: Path, key: str | None) -> Connection:
     """Open one database file, and refuse it untouched unless this version can read it."""
-    db = sqlcipher3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    with _explaining_errors():
+        if beside(path, "-wal").exists():  # a connection that can write would checkpoint it
+            _open(path, key, "ro").close()
+        db = _open(path, key, "rw")
+        for pragma in ("secure_delete = ON", "synchronous = FULL", "temp_store = MEMORY"):
+            db.execute(f"PRAGMA {pragma}")
+        db.execute(f"PRAGMA journal_size_limit = {SPARE_BYTES}")
+    return db
+
+
+def _open(path: Path, key: str | None, mode: str) -> Connection:
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    db = sqlcipher3.connect(
+        uri, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
     try:
         db.execute("PRAGMA cipher_log_level = NONE")
         if key:
-            db.execute(f"PRAGMA key = {quoted(key)}")
+            db.execute(f'PRAGMA key = "{keys.raw_key(path, key)}"')
         db.execute(f"PRAGMA {'cipher_' if key else ''}page_size = {PAGE_SIZE}")
-        version = format_version(db)
-    except sqlcipher3.DatabaseError as error:
+        _check_format(db, path)
+    except BaseException as error:
         db.close()
-        raise _unreadable(path, key, error) from None
-    if version > FORMAT_VERSION:
-        db.close()
-        raise StoreError(f"{path} was written by a newer idsieve (format {version}); upgrade")
-    for pragma in ("secure_delete = ON", "synchronous = FULL", "temp_store = MEMORY"):
-        db.execute(f"PRAGMA {pragma}")
-    db.execute(f"PRAGMA journal_size_limit = {SPARE_BYTES}")
+        if _code(error) == sqlcipher3.SQLITE_NOTADB:
+            raise WrongKeyError(_key_problem(path, key)) from None
+        raise
     return db
+
+
+def _check_format(db: Connection, path: Path) -> None:
+    query = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_schema_version"
+    application, version, changes = db.execute(query).fetchone()
+    if application != APPLICATION_ID and (application or version or changes):
+        raise StoreError(f"{path} is another program's database; check the path")
+    if version > FORMAT_VERSION:
+        raise StoreError(f"{path} was written by a newer idsieve (format {version}); upgrade")
+
+
+def _key_problem(path: Path, key: str | None) -> str:
+    if keys.is_plain(path):
+        if not key:
+            return f"{path} is damaged; restore a backup into a new folder"
+        return (
+            f"a key is set, but {path} is not encrypted; to encrypt it, unset the key and run"
+            " `idsieve rekey` with the key in IDSIEVE_NEW_KEY_FILE"
+        )
+    if not key:
+        return f"{path} is encrypted, or is not idsieve's; set IDSIEVE_KEY_FILE or IDSIEVE_KEY"
+    return f"the key does not open {path}; if it is the right key, the file is damaged"
 
 
 def format_version(db: Connection) -> int:
     return db.execute("PRAGMA user_version").fetchone()[0]
 
 
-def quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
 
 
-def _unreadable(path: Path, key: str | None, error: Exception) -> StoreError:
-    if "not a database" not in str(error):
-        return StoreError(f"{path} cannot be read: {error}")
-    if not key:
-        return WrongKeyError(
-            f"{path} is encrypted, or is not idsieve's; set IDSIEVE_KEY_FILE or IDSIEVE_KEY"
-        )
-    with path.open("rb") as file:
-        if file.read(15) != b"SQLite format 3":
-            return WrongKeyError(f"the key does not open {path}")
-    return WrongKeyError(
-        f"a key is set, but {path} is not encrypted; to encrypt it, unset the key and run"
-        " `idsieve rekey` with the key in IDSIEVE_NEW_KEY_FILE"
-    )
+def _code(error: BaseException) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+@contextmanager
+def _explaining_errors() -> Iterator[None]:
+    try:
+        yield
+    except sqlcipher3.DatabaseError as error:
+        match _code(error):
+            case sqlcipher3.SQLITE_FULL | sqlcipher3.SQLITE_IOERR:
+                problem = f"the store could not be written ({error}); is the disk full?"
+                raise NoRoomError(problem) from None
+            case sqlcipher3.SQLITE_BUSY:
+                problem = f"another process kept the store locked for {BUSY_SECONDS} s; try again"
+                raise NoRoomError(problem) from None
+            case sqlcipher3.SQLITE_CORRUPT | sqlcipher3.SQLITE_NOTADB:
+                raise DamagedError(f"the store is damaged ({error}); restore a backup") from None
+            case sqlcipher3.SQLITE_READONLY | sqlcipher3.SQLITE_CANTOPEN:
+                problem = f"the store cannot be used ({error}); check its owner and permissions"
+                raise StoreError(problem) from None
+        raise
 
 
 @contextmanager
@@ -72,21 +114,20 @@ def transaction(db: Connection, begin: str = "BEGIN IMMEDIATE") -> Iterator[Conn
     if db.in_transaction:
         yield db
         return
-    try:
-        db.execute(begin)
-        yield db
-        db.execute("COMMIT")
-    except sqlcipher3.DatabaseError as error:
-        if any(cause in str(error) for cause in ("is full", "I/O error", "is locked")):
-            raise NoRoomError(
-                f"the store could not be written ({error}); is the disk full?"
-            ) from None
-        if "malformed" in str(error):
-            raise StoreError(f"the store is damaged ({error}); restore a backup") from None
-        raise
-    finally:
-        if db.in_transaction:
-            db.execute("ROLLBACK")
+    with _explaining_errors():
+        try:
+            db.execute(begin)
+            yield db
+            db.execute("COMMIT")
+        finally:
+            if db.in_transaction:
+                db.execute("ROLLBACK")
+
+
+def checkpoint(db: Connection) -> bool:
+    """Move the WAL's pages into the database, and cut it to nothing. False if others kept it."""
+    with _explaining_errors():
+        return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 
 def upgrade(db: Connection) -> None:
@@ -112,7 +153,8 @@ def locked(folder: Path, name: str, mode: int, busy: str = "") -> Iterator[None]
 def make_private_folder(folder: Path) -> None:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     if not any(folder.iterdir()):
-        folder.chmod(0o700)
+        with suppress(PermissionError):  # another user's, as a volume may be; files stay private
+            folder.chmod(0o700)
 
 
 class Store:
@@ -139,12 +181,12 @@ class Store:
 
     def _prepare(self) -> None:
         # Changing the journal mode ignores the busy timeout, so first users take turns.
-        with locked(self.folder, "open.lock", fcntl.LOCK_EX):
+        with locked(self.folder, "open.lock", fcntl.LOCK_EX), _explaining_errors():
             if not self.path.exists():
                 self.path.touch(0o600)  # the WAL gets the same permissions
             self.db.execute("PRAGMA journal_mode = WAL")
             upgrade(self.db)
-        self.uid: str = self.db.execute("SELECT uid FROM store").fetchone()[0]
+            self.uid: str = self.db.execute("SELECT uid FROM store").fetchone()[0]
 
     def __enter__(self) -> Self:
         return self
@@ -179,7 +221,7 @@ class Store:
         # The checkpoint blocks writers while it waits for readers, so it waits in short turns.
         self.db.execute("PRAGMA busy_timeout = 50")
         try:
-            while self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            while not checkpoint(self.db):
                 if time.monotonic() > deadline:
                     raise NoRoomError("a long read, such as a backup, keeps old pages in the WAL")
                 time.sleep(0.1)

@@ -13,6 +13,10 @@ class WrongKeyError(StoreError):
     """The key does not open the store, or one is needed, or none is."""
 
 
+class DamagedError(StoreError):
+    """The database's pages are not as they were written."""
+
+
 class NoRoomError(StoreError):
     """The disk is full or the store stayed locked. Nothing was written; trying again may work."""
 

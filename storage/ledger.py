@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from . import vault
+from . import notes, vault
 from .database import Connection
 from .errors import NotFoundError, StoreError
 
@@ -48,7 +48,7 @@ def _job(row: tuple) -> Job:
 
 
 def find(db: Connection, id: str) -> Job | None:
-    row = db.execute("SELECT * FROM jobs WHERE id = ?", (id,)).fetchone()
+    row = db.execute(f"SELECT * FROM {notes.JOBS} WHERE id = ?", (id,)).fetchone()
     return row and _job(row)
 
 
@@ -61,7 +61,7 @@ def get(db: Connection, id: str) -> Job:
 
 def latest(db: Connection, limit: int, state: JobState | None = None) -> list[Job]:
     where = "WHERE state = ?2 ORDER BY touched" if state else "WHERE ?2 IS NULL ORDER BY created"
-    rows = db.execute(f"SELECT * FROM jobs {where} DESC LIMIT ?1", (limit, state))
+    rows = db.execute(f"SELECT * FROM {notes.JOBS} {where} DESC LIMIT ?1", (limit, state))
     return [_job(row) for row in rows]
 
 
@@ -74,7 +74,7 @@ def create(db: Connection, id: str, kind: str, gallery: str, actor: str, params:
     now = time.time()
     db.execute(
         "INSERT INTO jobs VALUES (?, ?, ?, ?, 'queued', 0, 0, 0, 0, ?, ?, ?, NULL)",
-        (id, kind, gallery, actor, now, now, params),
+        (id, kind, gallery, actor, now, now, notes.add(db, id, params)),
     )
 
 
@@ -140,7 +140,7 @@ def advance(db: Connection, id: str) -> None:
 def end(db: Connection, id: str, state: JobState, error: str | None = None) -> None:
     db.execute(
         "UPDATE jobs SET state = ?, error = ?, touched = ? WHERE id = ?",
-        (state, error, time.time(), id),
+        (state, notes.add(db, id, error) if error else None, time.time(), id),
     )
     if state == JobState.FAILED and get(db, id).accepted:
         db.execute("UPDATE tasks SET state = 'waiting' WHERE job = ?", (id,))
@@ -186,17 +186,19 @@ def set_progress(db: Connection, id: str, done: int, total: int) -> None:
 
 
 def add_outcome(db: Connection, id: str, ordinal: int, data: str) -> None:
-    db.execute("INSERT INTO outcomes VALUES (?, ?, ?)", (id, ordinal, data))
+    notes.add(db, id, data, ordinal)
 
 
 def outcomes(db: Connection, id: str, skip: int = 0, limit: int = -1) -> list[str]:
-    query = "SELECT data FROM outcomes WHERE job = ? ORDER BY ordinal, rowid LIMIT ? OFFSET ?"
+    query = f"SELECT {notes.TEXT} FROM notes WHERE job = ? AND ordinal >= 0"
+    query += " ORDER BY ordinal, id LIMIT ? OFFSET ?"
     return [data for (data,) in db.execute(query, (id, limit, skip))]
 
 
 def take_outcomes(db: Connection, id: str) -> list[str]:
-    rows = db.execute("DELETE FROM outcomes WHERE job = ? RETURNING data", (id,))
-    return [data for (data,) in rows.fetchall()]
+    taken = outcomes(db, id)
+    notes.drop_outcomes(db, id)
+    return taken
 
 
 def count_by_state(db: Connection) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""Whole-store operations: backup, restore, a change of key, and the database's own check."""
+"""Whole-store operations: backup, restore, and a change of key."""
 
 import fcntl
 import os
@@ -9,12 +9,15 @@ from pathlib import Path
 
 import sqlcipher3
 
-from . import audit, erasure, models
+from . import audit, erasure, galleries, integrity, keys, models, samples, subjects
 from .database import (
+    APPLICATION_ID,
     DATABASE_FILE,
     PAGE_SIZE,
     Connection,
     Store,
+    beside,
+    checkpoint,
     connect,
     format_version,
     locked,
@@ -22,9 +25,11 @@ from .database import (
     transaction,
     upgrade,
 )
-from .errors import NoRoomError, NotFoundError, StoreError, WrongKeyError
+from .errors import DamagedError, NoRoomError, NotFoundError, StoreError, WrongKeyError
 
-_LEDGER_TABLES = ("inputs", "outcomes", "tasks", "jobs", "workers")
+_LEDGER_TABLES = ("inputs", "notes", "tasks", "jobs", "workers")
+_SIDE_FILES = ("-wal", "-shm", "-journal")
+_EVENT = "at, actor, action, gallery, job, subject, subject_uid"
 
 
 @dataclass(frozen=True)
@@ -40,11 +45,14 @@ def backup(store: Store, target: Path, actor: str) -> None:
         raise StoreError(f"{target} exists; name a new file, so that no backup is overwritten")
     with store.write() as db:
         audit.record(db, actor, "backup")
-    with _replacing(target) as partial, closing(connect(partial, store.key)) as copy:
-        store.db.backup(copy)
-        copy.execute("PRAGMA journal_mode = OFF")
-        for table in _LEDGER_TABLES:
-            copy.execute(f"DELETE FROM {table}")
+    with _replacing(target) as partial:
+        _export(store.db, partial, store.key)
+        with closing(connect(partial, store.key)) as copy:
+            _drop_ledger(copy)
+            if integrity.damage(copy):
+                raise DamagedError(
+                    "the store is damaged, so no backup was made; run `idsieve check`"
+                )
 
 
 def restore(
@@ -53,64 +61,90 @@ def restore(
     """Replace the store by a backup, keeping the store's audit log and repeating its erasures."""
     if not source.is_file():
         raise NotFoundError(f"there is no backup file {source}")
-    make_private_folder(folder)
-    path = folder / DATABASE_FILE
-    with _alone(folder), _replacing(path) as partial:
-        with closing(connect(source, source_key)) as old:
-            if not format_version(old) or _damage(old):
-                raise StoreError(
-                    f"{source} is damaged or is no idsieve backup; nothing was changed"
-                )
+    with closing(_open_backup(source, source_key)) as old:
+        make_private_folder(folder)
+        path = folder / DATABASE_FILE
+        with _alone(folder), _replacing(path) as partial:
             _export(old, partial, key)
-        with closing(connect(partial, key)) as db:
-            upgrade(db)
-            dropped = _carry_over(path, key, db) if path.exists() else 0
-            with transaction(db):
-                erased = erasure.apply_recorded(db)
-                for row in db.execute("SELECT * FROM models WHERE state != 'live'").fetchall():
-                    while not models.drop_some(db, models.Model(*row)):
-                        pass
-                audit.record(db, actor, "restore")
-            (subjects,) = db.execute("SELECT sum(subjects) FROM galleries").fetchone()
-    return Restored(subjects, erased, dropped)
+            old.close()
+            with closing(connect(partial, key)) as db:
+                upgrade(db)
+                _drop_ledger(db)  # a copy of the store's own file has one
+                with transaction(db):
+                    dropped = _carry_over(path, key, db) if path.exists() else 0
+                    erased = erasure.apply_recorded(db)
+                    _drop_unused_models(db)
+                    audit.record(db, actor, "restore")
+                return Restored(sum(row.subjects for row in galleries.every(db)), erased, dropped)
+
+
+def _open_backup(source: Path, key: str | None) -> Connection:
+    try:
+        db = connect(source, None if keys.is_plain(source) else key)
+        if format_version(db) and not integrity.damage(db):
+            return db
+        db.close()
+    except WrongKeyError:
+        raise WrongKeyError(
+            f"{source} is under another key, or is no backup; nothing was changed."
+            " Put its key in the file that IDSIEVE_BACKUP_KEY_FILE names"
+        ) from None
+    except DamagedError:
+        pass
+    raise DamagedError(f"{source} is damaged; nothing was changed. Restore another backup")
 
 
 def _carry_over(path: Path, key: str | None, db: Connection) -> int:
     """Bring the replaced store's erasures and audit log into `db`; count who will be dropped."""
     try:
-        with closing(connect(path, key)) as current, transaction(db):
-            if (
-                current.execute("SELECT * FROM store").fetchall()
-                != db.execute("SELECT * FROM store").fetchall()
-            ):
-                if current.execute("SELECT sum(subjects) FROM galleries").fetchone()[0]:
-                    raise _OtherStoreError
-            else:
-                db.execute("DELETE FROM audit")
-            events = current.execute(
-                "SELECT at, actor, action, gallery, job, subject, subject_uid FROM audit"
-            )
-            db.executemany("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", events)
-            uids = current.execute("SELECT uid FROM erasures")
-            db.executemany("INSERT OR IGNORE INTO erasures VALUES (?)", uids)
-            query = "SELECT uid FROM subjects WHERE name"
-            return len(set(current.execute(query)) - set(db.execute(query)))
-    except _OtherStoreError:
+        with closing(connect(path, key)) as current:
+            if not format_version(current):
+                return 0
+            upgrade(current)
+            checkpoint(current)  # so that it is whole without its WAL
+            with transaction(current, "BEGIN"):
+                return _copy_history(current, db)
+    except DamagedError:
+        raise DamagedError(
+            f"{path} is too damaged to tell who was deleted; nothing was changed. Restore into a"
+            " new folder, and delete again whoever was deleted after the backup"
+        ) from None
+
+
+def _copy_history(current: Connection, db: Connection) -> int:
+    query = "SELECT uid FROM subjects WHERE name"
+    enrolled = set(current.execute(query))
+    if enrolled and set(current.execute("SELECT * FROM store")) != set(
+        db.execute("SELECT * FROM store")
+    ):
         raise StoreError(
-            f"the backup is of another store, and would replace everyone in {path.parent};"
+            "the backup is of another store, and would replace everyone in this one;"
             " restore it into a new folder"
-        ) from None
-    except WrongKeyError:
-        raise
-    except (StoreError, sqlcipher3.DatabaseError) as error:
-        raise StoreError(
-            f"the erasures recorded in {path} cannot be read ({error}); restore into a new folder,"
-            " and delete again whoever was deleted after the backup"
-        ) from None
+        )
+    uids = current.execute("SELECT uid FROM erasures")
+    db.executemany("INSERT OR IGNORE INTO erasures VALUES (?)", uids)
+    events = current.execute(f"SELECT {_EVENT} FROM audit")
+    db.executemany("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", events)
+    db.execute(f"DELETE FROM audit WHERE id NOT IN (SELECT min(id) FROM audit GROUP BY {_EVENT})")
+    for row in galleries.every(db):
+        if (now := galleries.find(current, row.name)) and not now.keep_images:
+            galleries.set_keep_images(db, row.id, False)
+            samples.drop_crops(db, row.id, range(subjects.issued(db, row.id)))
+    return len(enrolled - set(db.execute(query)))
 
 
-class _OtherStoreError(Exception):
-    pass
+def _drop_unused_models(db: Connection) -> None:
+    db.execute("UPDATE models SET state = 'retired' WHERE state = 'building'")
+    for row in db.execute("SELECT * FROM models WHERE state != 'live'").fetchall():
+        while not models.drop_some(db, models.Model(*row)):
+            pass
+
+
+def _drop_ledger(db: Connection) -> None:
+    db.execute("PRAGMA journal_mode = OFF")  # a partial file is thrown away if anything fails
+    with transaction(db):
+        for table in _LEDGER_TABLES:
+            db.execute(f"DELETE FROM {table}")
 
 
 def rekey(folder: Path, key: str | None, new_key: str, actor: str) -> None:
@@ -119,43 +153,23 @@ def rekey(folder: Path, key: str | None, new_key: str, actor: str) -> None:
     path = folder / DATABASE_FILE
     with _alone(folder), _replacing(path) as partial:
         with closing(connect(path, key)) as db:
+            checkpoint(db)
             _export(db, partial, new_key)
-        with closing(connect(partial, new_key)) as db:
+        with closing(connect(partial, new_key)) as db, transaction(db):
             audit.record(db, actor, "rekey")
 
 
-def problems(db: Connection) -> list[str]:
-    """Faults in the file, and rows that disagree with each other."""
-    if damage := _damage(db):
-        return damage
-    checks = {
-        "samples have no template": "SELECT count(*) FROM samples LEFT JOIN vault"
-        " ON vault.id = template WHERE data IS NULL",
-        "samples have lost their image": "SELECT count(*) FROM samples JOIN vault"
-        " ON vault.id = crop WHERE data IS NULL",
-        "samples belong to nobody": "SELECT count(*) FROM samples LEFT JOIN subjects"
-        " ON subjects.gallery = samples.gallery AND number = subject"
-        " WHERE name IS NULL OR merged_into IS NOT NULL",
-        "galleries miscount their subjects": "SELECT count(*) FROM galleries WHERE subjects != ("
-        " SELECT count(*) FROM subjects WHERE gallery = id AND name AND merged_into IS NULL)",
-    }
-    counts = {fault: db.execute(query).fetchone()[0] for fault, query in checks.items()}
-    return [f"{count} {fault}" for fault, count in counts.items() if count]
-
-
-def _damage(db: Connection) -> list[str]:
-    try:
-        return [line for (line,) in db.execute("PRAGMA integrity_check(20)") if line != "ok"]
-    except sqlcipher3.DatabaseError as error:
-        return [f"the database is damaged: {error}"]
-
-
 def _export(db: Connection, target: Path, key: str | None) -> None:
-    db.execute("ATTACH ? AS target KEY ?", (str(target), key or ""))
-    db.execute(f"PRAGMA target.{'cipher_' if key else ''}page_size = {PAGE_SIZE}")
-    db.execute("SELECT sqlcipher_export('target')").fetchall()
-    db.execute(f"PRAGMA target.user_version = {format_version(db)}")
-    db.execute("DETACH target")
+    """Copy the rows as of one moment. What lies in the pages' unused space stays behind."""
+    db.execute("ATTACH ? AS target KEY ?", (str(target), keys.raw_key(target, key) if key else ""))
+    try:
+        db.execute(f"PRAGMA target.{'cipher_' if key else ''}page_size = {PAGE_SIZE}")
+        with transaction(db, "BEGIN"):
+            db.execute(f"PRAGMA target.application_id = {APPLICATION_ID}")
+            db.execute(f"PRAGMA target.user_version = {format_version(db)}")
+            db.execute("SELECT sqlcipher_export('target')").fetchall()
+    finally:
+        db.execute("DETACH target")
 
 
 @contextmanager
@@ -168,24 +182,32 @@ def _alone(folder: Path) -> Iterator[None]:
 @contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
     """A private file that takes `path`'s place once it is whole and on disk."""
-    partial = path.with_name(f"{path.name}.partial")
+    partial = beside(path, ".partial")
     try:
         remove_partial(path)
         partial.touch(0o600)
         yield partial
         _sync(partial)
+        for suffix in _SIDE_FILES:  # SQLite would apply the old file's WAL to the new one
+            beside(path, suffix).unlink(missing_ok=True)
+        _sync(path.parent)
         partial.replace(path)
         _sync(path.parent)
-    except sqlcipher3.OperationalError as error:
-        raise NoRoomError(f"{path} could not be written ({error}); nothing was changed") from None
+    except NoRoomError:
+        raise NoRoomError(f"{path} could not be written; is its disk full?") from None
+    except sqlcipher3.DatabaseError as error:  # `sqlcipher_export` passes on only a message
+        raise StoreError(
+            f"{path} could not be written ({error}); nothing was changed."
+            " Check the free space, and run `idsieve check`"
+        ) from None
     finally:
         remove_partial(path)
 
 
 def remove_partial(path: Path) -> None:
     """Remove what an interrupted backup, restore or rekey left beside `path`."""
-    for suffix in ("", "-journal", "-wal", "-shm"):
-        path.with_name(f"{path.name}.partial{suffix}").unlink(missing_ok=True)
+    for suffix in ("", *_SIDE_FILES):
+        beside(path, f".partial{suffix}").unlink(missing_ok=True)
 
 
 def _sync(path: Path) -> None:

@@ -8,7 +8,7 @@ import textwrap
 
 from sqlite_utils import Database, Migrations
 
-from .database import Connection
+from .database import APPLICATION_ID, Connection
 
 migrations = Migrations("idsieve")
 
@@ -17,6 +17,7 @@ def migrate(connection: Connection) -> None:
     """Apply what is pending, inside the caller's transaction."""
     db = Database(connection, execute_plugins=False)
     migrations.apply(db)
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {len(migrations.applied(db))}")
 
 
@@ -37,7 +38,7 @@ def m001_galleries_and_ledger(db: Database) -> None:
 _GALLERIES = """
     CREATE TABLE store (uid TEXT NOT NULL)
 
-    CREATE TABLE vault (id INTEGER PRIMARY KEY, data BLOB)
+    CREATE TABLE vault (id INTEGER PRIMARY KEY, checksum INTEGER, data BLOB)
 
     CREATE TABLE galleries (
         id INTEGER PRIMARY KEY,
@@ -156,8 +157,8 @@ _LEDGER = """
         done INTEGER NOT NULL,
         created REAL NOT NULL,
         touched REAL NOT NULL,       -- last staged to, or finished
-        params TEXT NOT NULL,
-        error TEXT
+        params INTEGER NOT NULL,     -- in notes
+        error INTEGER                -- in notes
     ) WITHOUT ROWID
 
     CREATE INDEX jobs_by_state ON jobs (state, touched)
@@ -194,9 +195,14 @@ _LEDGER = """
 
     CREATE INDEX inputs_by_subject ON inputs (bucket)
 
-    CREATE TABLE outcomes (job TEXT NOT NULL, ordinal INTEGER NOT NULL, data TEXT NOT NULL)
+    CREATE TABLE notes (
+        id INTEGER PRIMARY KEY,
+        job TEXT,                    -- NULL once it has expired
+        ordinal INTEGER,             -- of the task, for an outcome
+        data TEXT
+    )
 
-    CREATE INDEX outcomes_by_job ON outcomes (job, ordinal)
+    CREATE INDEX notes_by_job ON notes (job, ordinal) WHERE job IS NOT NULL
 
     CREATE TABLE workers (
         name TEXT PRIMARY KEY, role TEXT NOT NULL, seen REAL NOT NULL, problem TEXT

@@ -9,7 +9,7 @@ from itertools import groupby
 import msgspec
 
 from ..biometrics.samples import Extraction, Sample
-from ..storage.erasure import ERASED
+from ..storage.notes import ERASED
 from ..storage.tasks import StagedInput
 from .results import Rejected
 from .sources import Entry, Input, Listing, Rejection, read_entry

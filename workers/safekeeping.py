@@ -4,8 +4,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..storage import galleries, models, safekeeping, samples
+from ..storage import galleries, integrity, models, safekeeping, samples
 from ..storage.database import Connection
+from ..storage.errors import DamagedError
 from ..storage.models import ModelKind, ModelState
 from ..storage.safekeeping import Restored
 from .client import Client
@@ -58,17 +59,26 @@ def rekey(settings: Settings) -> None:
 
 
 def check(settings: Settings) -> Checked:
-    with Register(settings) as register, register.store.read() as db:
-        problems, compared = safekeeping.problems(db), 0
-        for row in [] if problems else galleries.every(db):
-            for modality in row.matchers:
-                total, wrong = _check_codes(db, row.name, modality)
-                compared += total
-                if wrong:
-                    problems.append(
-                        f"{wrong} {modality} codes in the gallery {row.name} do not agree with"
-                        " their templates; run `idsieve index build`"
-                    )
+    try:
+        with Register(settings) as register, register.store.read() as db:
+            problems = integrity.problems(db)
+            return Checked(False, problems, 0) if problems else _check_indexes(db)
+    except DamagedError as error:
+        return Checked(False, [str(error)], 0)
+
+
+def _check_indexes(db: Connection) -> Checked:
+    problems, compared = [], 0
+    for row in galleries.every(db):
+        indexes = models.of_gallery(db, row.id, ModelState.LIVE)
+        for modality in (model.modality for model in indexes if model.kind == ModelKind.INDEX):
+            total, wrong = _check_codes(db, row.name, modality)
+            compared += total
+            if wrong:
+                problems.append(
+                    f"{wrong} {modality} codes in the gallery {row.name} do not agree with"
+                    " their templates; run `idsieve index build`"
+                )
     return Checked(not problems, problems, compared)
 
 

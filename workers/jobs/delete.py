@@ -1,9 +1,10 @@
 """Erases a subject or a sample, replaces what was derived from them, and empties the WAL."""
 
-from ...storage import audit, erasure, galleries, ledger, samples, subjects, sweeper, tasks
+from ...storage import audit, erasure, galleries, ledger, notes, samples, subjects, sweeper, tasks
 from ...storage.database import Connection
 from ...storage.errors import NotFoundError, StoreError
 from ...storage.galleries import GalleryRow
+from ...storage.redaction import Redactor
 from ...storage.safekeeping import remove_partial
 from .. import fitting
 from ..requests import Delete, Search
@@ -13,34 +14,56 @@ from ..work import Work
 
 def run(work: Work, request: Delete) -> None:
     if not work.lease.cursor:
-        with work.commit() as db:
-            work.report(db, _erase(work, db, galleries.get(db, work.job.gallery), request))
-            ledger.forbid_retries(db, Search.kind, work.job.gallery)  # a probe may be theirs
-            tasks.set_cursor(db, work.lease, 1)
+        _erase(work, request)
     sweeper.drop_spent_inputs(work.store)
     remove_partial(work.store.path)
     work.store.empty_wal()  # the subject's own bytes go now, whatever becomes of the refit
-    if fitting.refit_stale(work):
-        work.store.empty_wal()
+    fitting.refit_stale(work)
+    work.store.empty_wal()
     work.finish()
 
 
-def _erase(work: Work, db: Connection, gallery: GalleryRow, request: Delete) -> Deleted:
-    subject = subjects.get(db, gallery.id, request.subject)
-    if subject.merged_into is not None:
-        keeper = subjects.keeper(db, gallery.id, subject).name
-        raise StoreError(
-            f"{subject.name!r} is merged into {keeper!r}; delete that id to erase both, or unmerge"
+def _erase(work: Work, request: Delete) -> None:
+    with work.store.read() as db:
+        gallery, since = galleries.get(db, work.job.gallery), notes.id_of_params(db, work.job.id)
+        ahead = _ids_to_erase(db, gallery, request)
+    # Old results may be many, so they go first, outside the commit that every search waits for.
+    for name in ahead:
+        Redactor(db, gallery, name).redact_older(work.store, since)
+    with work.commit() as db:
+        ids = _ids_to_erase(db, gallery, request)
+        found = subjects.find(db, gallery.id, request.subject)
+        numbers, action = (
+            [found.number] if found else [],
+            "erase subject" if ids else "erase sample",
         )
-    own = [sample.id for sample in samples.of_subjects(db, gallery.id, [subject.number])]
-    if request.sample is not None and request.sample not in own:
+        audit.record_subjects(db, work.job.actor, action, gallery, numbers, work.job.id)
+        if ids:
+            count = erasure.erase_id(db, gallery, request.subject, since if ids == ahead else 0)
+            work.report(db, Deleted(len(numbers), count))
+        else:
+            assert found and request.sample is not None
+            erasure.erase_samples(db, gallery.id, found.number, [request.sample])
+            work.report(db, Deleted(0, 1))
+        ledger.forbid_retries(db, Search.kind, gallery.name)  # a probe may be theirs
+        tasks.set_cursor(db, work.lease, 1)
+
+
+def _ids_to_erase(db: Connection, gallery: GalleryRow, request: Delete) -> list[str]:
+    """Empty if only a sample goes. A subject goes with their last sample."""
+    if request.subject == notes.ERASED:
+        raise NotFoundError("another job is deleting the subject, or has deleted it")
+    subject = subjects.find(db, gallery.id, request.subject)
+    if subject and subject.merged_into is not None:
+        raise StoreError(
+            f"subject {subject.name!r} is merged into subject"
+            f" {subjects.keeper(db, gallery.id, subject).name!r};"
+            " delete that id to erase both, or unmerge"
+        )
+    own = [s.id for s in samples.of_subjects(db, gallery.id, [subject.number])] if subject else []
+    if request.sample not in (None, *own):
         raise NotFoundError(
             f"the subject has no sample {request.sample}; see `idsieve subject show`"
         )
     whole = request.sample is None or own == [request.sample]
-    action = "erase subject" if whole else "erase sample"
-    audit.record_subjects(db, work.job.actor, action, gallery, [subject.number], work.job.id)
-    if whole or request.sample is None:
-        return Deleted(1, erasure.erase_subject(db, gallery.id, subject.number))
-    erasure.erase_samples(db, gallery.id, subject.number, [request.sample])
-    return Deleted(0, 1)
+    return erasure.ids_of(db, gallery.id, request.subject) if whole else []

@@ -156,10 +156,10 @@ def _store(
     listed = [(one, place, item) for one in enrollees for place, item in enumerate(one.new)]
     first_used = {item.modality for _, _, item in listed} - set(row.matchers)
     galleries.choose_matchers(db, row.id, {name: DEFAULT_MATCHERS[name] for name in first_used})
+    ids = samples.add(db, row.id, [_new_sample(*one, row.keep_images) for one in listed])
     for enrollee in enrollees:
         if enrollee.replaced and enrollee.number is not None:
-            erasure.erase_samples(db, row.id, enrollee.number, enrollee.replaced)
-    ids = samples.add(db, row.id, [_new_sample(*one, row.keep_images) for one in listed])
+            erasure.drop_replaced(db, row.id, enrollee.number, enrollee.replaced)
     for id, code, (enrollee, place, item) in zip(ids, codes, listed, strict=True):
         if code and (index := fitted.model(ModelKind.INDEX, item.modality)):
             models.add_codes(db, index.id, [(id, code)])

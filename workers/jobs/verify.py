@@ -4,7 +4,8 @@ from ...biometrics.answers import Decision
 from ...biometrics.gallery import Gallery
 from ...biometrics.search import verify
 from ...storage import audit, subjects
-from ...storage.erasure import ERASED
+from ...storage.errors import NotFoundError
+from ...storage.notes import ERASED
 from ..items import Item
 from ..requests import Verify
 from ..resident import read_subject
@@ -21,7 +22,8 @@ _REASONS = {
 def run(work: Work, request: Verify) -> None:
     with work.store.read() as db:
         fitted = work.resident.fitted()
-        claimed = subjects.get(db, fitted.row.id, request.subject)
+        if not (claimed := subjects.find(db, fitted.row.id, request.subject)):
+            raise NotFoundError("the subject was deleted while the job waited")
         number = subjects.keeper(db, fitted.row.id, claimed).number
         enrolled = read_subject(db, fitted, number)
         items = [fitted.checked(item) for item in work.items()]

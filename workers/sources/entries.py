@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...biometrics.errors import BiometricError
 from ...biometrics.samples import Sample
+from ...storage.notes import ERASED
 
 MAX_ID_LENGTH = 200
 MAX_ROWS = 5_000_000  # of a manifest, or files in a folder
@@ -66,6 +67,8 @@ def subject_id(text: str) -> str:
         raise SourceError("the subject id is empty; give each person an id")
     if len(subject) > MAX_ID_LENGTH:
         raise SourceError(f"the subject id is over {MAX_ID_LENGTH} characters; use a shorter one")
+    if subject == ERASED:
+        raise SourceError(f"{ERASED} stands for a deleted subject; use another id")
     if printable(subject) != subject:
         raise SourceError(
             f"the subject id {subject!r} holds a control character or is not UTF-8; retype it"
