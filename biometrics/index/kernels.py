@@ -44,7 +44,7 @@ def count_rows(
 
 
 @njit(nogil=True, cache=True)
-def correlate_rows(
+def correlate_levels(
     layout: Layout, probes: NDArray[np.int16], probe: int, rows: Rows, scores: Floats
 ) -> None:
     """Pearson's coefficient of a probe with each of `rows`, into `scores`."""
@@ -59,7 +59,7 @@ def correlate_rows(
 
 
 @njit(nogil=True, cache=True)
-def sweep(
+def sweep_blocks(
     layout: Layout,
     probes: BitProbes,
     floors: Words,
@@ -124,7 +124,7 @@ def _refine(
     if hits < BLOCK // 2:
         for probe in range(len(found)):
             part = slice(scored[probe], max(found[probe], 0))
-            correlate_rows(layout, probes, probe, rows[probe, part], scores[probe, part])
+            correlate_levels(layout, probes, probe, rows[probe, part], scores[probe, part])
             scored[probe] = found[probe]
         return
     # Most rows are wanted, so the next tile is streamed in while this one is correlated.

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Owners, Rows, Templates
 from ..matchers.base import Matcher, score_matrix
 from .settings import Rule
+from .transforms import fit_ceiling
 
 CANDIDATES = 1024  # the paper's "small random subset": every pair of them is scored
 
@@ -19,12 +20,13 @@ def choose_references(
     if rule == Rule.RANDOM:
         return candidates[:size]
     scores = score_matrix(matcher.smooth, templates[candidates], templates[candidates])
+    if rule == Rule.NON_REDUNDANT:  # mates are capped, not left out, so that copies stay copies
+        covariance = np.cov(np.fmin(scores, fit_ceiling(scores)).T)
+        return candidates[_least_explained(covariance, size)]
     impostor = owners[candidates, None] != owners[candidates]
     counts = np.maximum(impostor.sum(axis=0), 1)
     means = (scores * impostor).sum(axis=0, dtype=np.float64) / counts
     deviations = (scores - means) * impostor / np.sqrt(counts)
-    if rule == Rule.NON_REDUNDANT:
-        return candidates[_least_explained(deviations.T @ deviations, size)]
     merits = means if rule == Rule.MAX_MEAN else np.square(deviations).sum(axis=0)
     return candidates[np.argsort(-merits, kind="stable")[:size]]
 

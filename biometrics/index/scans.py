@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats, Rows
 from ..threads import in_parallel
 from . import ranks
-from .kernels import correlate_rows, count_rows
+from .kernels import correlate_levels, count_rows
 from .lanes import WORDS
 from .probes import BitProbes, bit_probes, level_probes
 from .settings import Measure
@@ -53,7 +53,7 @@ def score_levels(table: CodeTable, query: Floats, measure: Measure, rows: Rows) 
     def fill(start: int, stop: int) -> None:
         if measure == Measure.PEARSON:
             part = slice(start, stop)
-            correlate_rows(layout, level_probes(query[None]), 0, rows[part], scores[part])
+            correlate_levels(layout, level_probes(query[None]), 0, rows[part], scores[part])
         else:
             correlate = ranks.spearman if measure == Measure.SPEARMAN else ranks.kendall
             scores[start:stop] = correlate(layout.levels, query, rows[start:stop])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats, Owners, Rows
 from ..threads import in_parallel
-from .kernels import count_rows, sweep
+from .kernels import count_rows, sweep_blocks
 from .probes import BitProbes, bit_probes, level_probes
 from .scans import BLOCK_GRAIN, STRIP
 from .selection import at_least, best_subjects, estimate_floor
@@ -37,7 +37,7 @@ def sweep_table(
     def scan(start: int, stop: int) -> tuple[Rows, Floats, Rows]:
         shape = len(queries), int(2 * wanted / live * (stop - start) / len(blocks)) + 2 * BLOCK
         rows, scores = np.empty(shape, np.int64), np.empty(shape, np.float32)
-        return rows, scores, sweep(*arguments, blocks[start:stop], rows, scores)
+        return rows, scores, sweep_blocks(*arguments, blocks[start:stop], rows, scores)
 
     parts = in_parallel(scan, len(blocks), -(-BLOCK_GRAIN // len(queries)))
 
