@@ -2,17 +2,18 @@
 
 import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from numba import njit
 
 _SHARED = ["descriptors", "lanes", "pairing", "settings", "spectrum", "template", "warping"]
 _STAMP = zlib.crc32(b"".join(Path(__file__).with_name(f"{n}.py").read_bytes() for n in _SHARED))
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_jit: Any = partial(cast(Any, njit), error_model="numpy", no_cfunc_wrapper=True)
 
 # For functions that only compiled code calls. Leaving out their wrappers saves compile time.
-helper: Any = njit(**_OPTIONS | {"no_cpython_wrapper": True})
+helper = _jit(no_cpython_wrapper=True)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -22,4 +23,4 @@ def kernel(function: Callable[..., Any]) -> Any:
     name, a kernel left from before an upgrade cannot read templates by an old layout.
     """
     function.__qualname__ += f"_{_STAMP:08x}"
-    return njit(**_OPTIONS, nogil=True, cache=True)(function)
+    return _jit(nogil=True, cache=True)(function)
