@@ -127,7 +127,9 @@ def _(result: results.Deduplicated, session: Session) -> Exit:
 @show.register
 def _(result: results.Deleted, session: Session) -> Exit:
     subject = "the subject and " * result.subjects
-    session.show(result, f"Erased {subject}{count(result.samples, 'sample')}.")
+    line = f"Erased {subject}{count(result.samples, 'sample')}."
+    unenrolled = "The id was not enrolled; it is erased from jobs, results and the index."
+    session.show(result, line if subject or result.samples else unenrolled)
     return Exit.DONE
 
 

@@ -14,7 +14,7 @@ import typer
 
 from ..biometrics.errors import SettingError
 from ..workers.client import Client
-from ..workers.errors import USER_ERRORS
+from ..workers.errors import USER_ERRORS, explaining_errors
 from ..workers.register import Register
 from ..workers.requests import Request
 from ..workers.settings import Settings
@@ -99,7 +99,8 @@ def command(app: typer.Typer, example: str, name: str | None = None) -> Callable
         @functools.wraps(function)
         def run(store: Path | None, gallery: str, json: bool, **options: Any) -> None:
             try:
-                status = function(Session(store, _gallery_name(gallery), json), **options)
+                with explaining_errors():
+                    status = function(Session(store, _gallery_name(gallery), json), **options)
             except BrokenPipeError:  # the reader, such as `head`, has seen enough
                 raise
             except (*USER_ERRORS, OSError) as error:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import msgspec
+from rich.cells import cell_len, set_cell_size
 
 from ..workers.sources.entries import printable
 
@@ -29,8 +30,8 @@ def print_json(value: object) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> list[str]:
     cells = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return [indent + "  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -26,7 +26,7 @@ SPARE_BYTES = 64 * 2**20  # kept free, so that accepted jobs can finish and be e
 
 def connect(path: Path, key: str | None) -> Connection:
     """Open one database file, and refuse it untouched unless this version can read it."""
-    with _explaining_errors():
+    with explaining_errors():
         if beside(path, "-wal").exists():  # a connection that can write would checkpoint it
             _open(path, key, "ro").close()
         db = _open(path, key, "rw")
@@ -90,7 +90,8 @@ def _code(error: BaseException) -> int:
 
 
 @contextmanager
-def _explaining_errors() -> Iterator[None]:
+def explaining_errors() -> Iterator[None]:
+    """Turn SQLite's errors into ones that say what to do."""
     try:
         yield
     except sqlcipher3.DatabaseError as error:
@@ -114,7 +115,7 @@ def transaction(db: Connection, begin: str = "BEGIN IMMEDIATE") -> Iterator[Conn
     if db.in_transaction:
         yield db
         return
-    with _explaining_errors():
+    with explaining_errors():
         try:
             db.execute(begin)
             yield db
@@ -126,7 +127,7 @@ def transaction(db: Connection, begin: str = "BEGIN IMMEDIATE") -> Iterator[Conn
 
 def checkpoint(db: Connection) -> bool:
     """Move the WAL's pages into the database, and cut it to nothing. False if others kept it."""
-    with _explaining_errors():
+    with explaining_errors():
         return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 
@@ -181,7 +182,7 @@ class Store:
 
     def _prepare(self) -> None:
         # Changing the journal mode ignores the busy timeout, so first users take turns.
-        with locked(self.folder, "open.lock", fcntl.LOCK_EX), _explaining_errors():
+        with locked(self.folder, "open.lock", fcntl.LOCK_EX), explaining_errors():
             if not self.path.exists():
                 self.path.touch(0o600)  # the WAL gets the same permissions
             self.db.execute("PRAGMA journal_mode = WAL")

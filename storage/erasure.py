@@ -90,6 +90,16 @@ def apply_recorded(db: Connection) -> int:
     return removed
 
 
+def drop_models_of_outsiders(db: Connection) -> None:
+    """For a backup: nothing tells whether someone in a pool, and not enrolled, was erased since."""
+    query = (
+        "SELECT DISTINCT id FROM models JOIN model_members ON model = id WHERE NOT EXISTS ("
+        " SELECT 1 FROM subjects WHERE (gallery, bucket) = (models.gallery, model_members.bucket))"
+    )
+    for (model,) in db.execute(query).fetchall():
+        models.make_stale(db, model)
+
+
 def _record(db: Connection, rows: str, values: tuple) -> None:
     db.execute(f"INSERT OR IGNORE INTO erasures SELECT uid FROM {rows}", values)
 

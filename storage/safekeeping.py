@@ -122,7 +122,8 @@ def _copy_history(current: Connection, db: Connection) -> int:
             " restore it into a new folder"
         )
     uids = current.execute("SELECT uid FROM erasures")
-    db.executemany("INSERT OR IGNORE INTO erasures VALUES (?)", uids)
+    if db.executemany("INSERT OR IGNORE INTO erasures VALUES (?)", uids).rowcount > 0:
+        erasure.drop_models_of_outsiders(db)
     events = current.execute(f"SELECT {_EVENT} FROM audit")
     db.executemany("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", events)
     db.execute(f"DELETE FROM audit WHERE id NOT IN (SELECT min(id) FROM audit GROUP BY {_EVENT})")

@@ -2,6 +2,8 @@
 
 import subprocess
 
+from idsieve.biometrics.matchers.registry import load_matcher
+from idsieve.biometrics.samples import Sample
 from idsieve.storage import galleries, models, samples, subjects
 from idsieve.storage.models import ModelKind, ModelState
 from idsieve.workers.register import Register
@@ -33,6 +35,12 @@ def marks_of(settings, name, sample=None):
     marks = {piece for blob in blobs if blob for piece in fragments(blob)}
     assert found(marks, settings.folder) or settings.key
     return marks if sample else marks | {id.encode() for id in (subject.subject, *subject.merged)}
+
+
+def template_marks(people, person, impression):
+    """Pieces of the template of a palm that need not be enrolled."""
+    sample = Sample(people.file(person, impression).read_bytes())
+    return fragments(load_matcher("competitive-code").extract(sample).template)
 
 
 def found(marks, *paths):

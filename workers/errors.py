@@ -1,6 +1,7 @@
 """What can go wrong with a job. Each message says what was wrong and what to do."""
 
 from ..biometrics.errors import BiometricError
+from ..storage.database import explaining_errors as explaining_errors
 from ..storage.errors import StoreError
 
 

@@ -11,6 +11,8 @@ from platformdirs import user_data_path
 from ..storage.database import DATABASE_FILE, Store
 from .errors import JobError
 
+_NOT_TEXT = "it is not text; `openssl rand -hex 32` makes a key"
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -53,8 +55,10 @@ def read_secret(name: str) -> str | None:
     try:
         value = Path(file).expanduser().read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeDecodeError) as error:
-        cause = getattr(error, "strerror", "it is not text; `openssl rand -hex 32` makes a key")
+        cause = getattr(error, "strerror", _NOT_TEXT)
         raise JobError(f"{name}_FILE names {file}, which cannot be read: {cause}") from None
+    if "\0" in value:  # it could not be passed on to workers in their environment
+        raise JobError(f"{name}_FILE names {file}, which cannot be read: {_NOT_TEXT}")
     if not value:
         raise JobError(f"{name}_FILE names {file}, which is empty")
     return value

@@ -38,7 +38,7 @@ from idsieve.workers.results import Deleted
 from idsieve.workers.settings import Settings
 from idsieve.workers.sources import Entry, Listing, SourceError, subject_id
 from tests.people import name
-from tests.traces import add_subjects, contents, found, fragments, marks_of
+from tests.traces import add_subjects, contents, found, fragments, marks_of, template_marks
 
 ERASED = "[erased]"
 
@@ -146,11 +146,6 @@ def test_someone_who_is_in_no_model_refits_none(client):
     before = live(client.settings, ModelKind.INDEX)
     erase(client, name(7))
     assert live(client.settings, ModelKind.INDEX) == before
-
-
-def template_marks(people, person, impression):
-    (item,) = next(read_chunks(people.listing([person], [impression])))
-    return fragments(load_matcher("competitive-code").extract(item.sample).template)
 
 
 @pytest.mark.parametrize("person", [2, 9], ids=["enrolled", "not enrolled"])
