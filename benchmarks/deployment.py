@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -53,9 +54,13 @@ class Node:
         (value,) = self.lines(*words, status=status)
         return value
 
+    @property
+    def settings(self) -> Settings:
+        given = (self.env.get(f"IDSIEVE_{name}") for name in ("BROKER", "KEY", "CLUSTER_KEY"))
+        return Settings(self.store, *given)
+
     def client(self, gallery: str = "default") -> Client:
-        secrets = (self.env.get(f"IDSIEVE_{name}") for name in ("BROKER", "KEY", "CLUSTER_KEY"))
-        return Client(Settings(self.store, *secrets), gallery)
+        return Client(self.settings, gallery)
 
     @contextmanager
     def process(self, *words: object) -> Iterator[psutil.Popen]:
@@ -85,14 +90,20 @@ def running(command: list[str], **options: Any) -> Iterator[psutil.Popen]:
         yield process
     finally:
         descendants = []
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess, TimeoutError):
             descendants = process.children(recursive=True)
             process.terminate()
-            psutil.wait_procs([process], 20)
+            wait_for(lambda: process.poll() is not None, 20)
         for leftover in (process, *descendants):
             with suppress(psutil.NoSuchProcess):
                 leftover.kill()
         process.communicate()
+
+
+def cluster_variables(port: int) -> dict[str, str]:
+    """All that the machines of one cluster share."""
+    key = secrets.token_hex(32)
+    return {"IDSIEVE_BROKER": f"redis://127.0.0.1:{port}", "IDSIEVE_CLUSTER_KEY": key}
 
 
 def free_port() -> int:

@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import ledger
+from . import ledger, notes
 from .database import Connection, Store
 from .ledger import JobState
 
-MAX_CRASHES = 6
+MAX_CRASHES = 8
 WORKER_SECONDS = 10  # a worker that stays silent this long is taken for dead
 
 
@@ -44,14 +44,24 @@ def sweep(store: Store, is_dead: Callable[[str], bool]) -> None:
     for (id,) in abandoned:
         with store.write() as db:
             job = ledger.get(db, id)
-            if not (job.accepted or job.state.ended):
-                reason = "its command stopped before all input was read; run the command again"
+            silent = job.touched < now - ledger.STAGING_SECONDS
+            if silent and not (job.accepted or job.state.ended):
+                reason = "its command fell silent before all input was read; run the command again"
                 ledger.end(db, id, JobState.FAILED, reason)
     if expired:
         with store.write() as db:
-            for table, column in (("tasks", "job"), ("outcomes", "job"), ("jobs", "id")):
+            for table, column in (("tasks", "job"), ("jobs", "id")):
                 db.executemany(f"DELETE FROM {table} WHERE {column} = ?", expired)
+            notes.expire(db, expired)
     drop_spent_inputs(store)
+    forget_dead_workers(store, is_dead)
+
+
+def forget_dead_workers(store: Store, is_dead: Callable[[str], bool]) -> None:
+    for worker in workers(store.db):
+        if is_dead(worker.name):
+            with store.write() as db:
+                report_gone(db, worker.name)
 
 
 def drop_spent_inputs(store: Store) -> None:
@@ -73,8 +83,11 @@ def _jobs_with_spent_inputs(db: Connection) -> list[str]:
 
 
 def _requeue(db: Connection, task: int, attempt: int, lease_until: float) -> None:
+    # A probe may have killed the search worker, so an extraction process tries it next.
     rows = db.execute(
-        "UPDATE tasks SET state = 'queued', crashes = crashes + 1"
+        "UPDATE tasks SET state = 'queued', crashes = crashes + 1,"
+        " next_queue = iif(queue = 'search', queue, next_queue),"
+        " queue = iif(queue = 'search', 'extract', queue)"
         " WHERE id = ? AND attempt = ? AND lease_until = ? AND state = 'running'"
         " RETURNING job, crashes",
         (task, attempt, lease_until),

@@ -101,12 +101,16 @@ def give_back(db: Connection, lease: Lease) -> None:
     db.execute(
         "UPDATE tasks SET state = 'queued', ordinal = ordinal + closing WHERE id = ?", (lease.task,)
     )
+    if lease.crashes:  # this worker did come back, so the sample in hand is not to blame
+        query = "UPDATE inputs SET tries = 0 WHERE job = ? AND ordinal = ? AND tries"
+        db.execute(query, (lease.job, lease.ordinal))
 
 
 def finish(db: Connection, lease: Lease, keep_inputs: bool = False) -> None:
     """Pass the task to its next queue, or end it, and the job with its last task."""
     moved = db.execute(
-        "UPDATE tasks SET queue = next_queue, next_queue = NULL, state = 'queued', crashes = 0"
+        "UPDATE tasks SET queue = next_queue, next_queue = NULL, state = 'queued',"
+        " crashes = iif(next_queue = 'search', crashes, 0)"
         " WHERE id = ? AND next_queue IS NOT NULL",
         (lease.task,),
     )
@@ -124,6 +128,12 @@ def depths(db: Connection) -> dict[str, int]:
     """How many tasks wait in each queue."""
     query = "SELECT queue, count(*) FROM tasks WHERE state = 'queued' GROUP BY queue"
     return dict(db.execute(query).fetchall())
+
+
+def any_crashed(db: Connection, queue: str) -> bool:
+    """Whether the queue has a task, waiting or running, that a worker died on."""
+    query = "SELECT 1 FROM tasks WHERE state IN ('queued', 'running') AND queue = ? AND crashes"
+    return bool(db.execute(query, (queue,)).fetchone())
 
 
 def queued_for(db: Connection, job: str) -> list[str]:

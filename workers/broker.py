@@ -8,12 +8,12 @@ import time
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from .broker_url import parse_broker_url
 from .errors import BrokerError
 from .requests import Queue
 
@@ -26,33 +26,25 @@ MAX_WAKE_UPS = 8  # in one queue. Each sets a worker going until the queue is em
 NOTICE_SECONDS = 10
 
 
-def redis_url(url: str) -> str:
-    """`url` as redis-py takes it. Celery spells a unix socket `redis+socket://`."""
-    return url.replace("redis+socket://", "unix://").replace("virtual_host=", "db=")
-
-
 def celery_app(url: str) -> "Celery":
     from celery import Celery
 
+    parsed = parse_broker_url(url)
     app = Celery("idsieve", set_as_current=False)
     app.conf.update(
-        broker_url=url.replace("unix://", "redis+socket://").replace("db=", "virtual_host="),
+        # Unlike `broker_url`, these two outrank another program's CELERY_BROKER_URL.
+        broker_read_url=parsed.for_celery,
+        broker_write_url=parsed.for_celery,
+        broker_use_ssl=parsed.tls,
         accept_content=["json"],
         task_ignore_result=True,
         task_publish_retry=False,
-        broker_connection_retry_on_startup=True,
-        broker_connection_max_retries=None,
         broker_transport_options={
             "max_retries": 0,
             "socket_timeout": SOCKET_SECONDS,
             "socket_connect_timeout": SOCKET_SECONDS,
         },
-        worker_enable_remote_control=False,
-        worker_hijack_root_logger=False,
-        worker_pool_start_method="spawn",
     )
-    if url.startswith("rediss://") and "ssl_" not in url:  # Celery would not check the server
-        app.conf.broker_use_ssl = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
     return app
 
 
@@ -66,22 +58,15 @@ class Broker:
     def __init__(self, url: str, store_uid: str | None, cluster_key: str | None) -> None:
         self.url, self._store_uid = url, store_uid
         self.cluster = cluster_key and cluster_name(cluster_key)
-        try:
-            parts = urlsplit(url)
-            self.address = (
-                parts.path if parts.hostname is None else f"{parts.hostname}:{parts.port or 6379}"
-            )
-            self.redis: Any = redis.Redis.from_url(
-                redis_url(url),
-                socket_timeout=SOCKET_SECONDS,
-                socket_connect_timeout=SOCKET_SECONDS,
-                retry=Retry(NoBackoff(), 0),
-            )
-        except ValueError:  # its message may quote the password
-            raise BrokerError(
-                "IDSIEVE_BROKER is not a Redis URL such as redis://:PASSWORD@HOST:6379;"
-                " write a password's special characters as %XX"
-            ) from None
+        parsed = parse_broker_url(url)
+        self.address = parsed.address
+        self.redis: Any = redis.Redis.from_url(
+            parsed.for_redis,
+            socket_timeout=SOCKET_SECONDS,
+            socket_connect_timeout=SOCKET_SECONDS,
+            retry=Retry(NoBackoff(), 0),
+            **parsed.tls,
+        )
 
     @cached_property
     def app(self) -> "Celery":
@@ -94,13 +79,17 @@ class Broker:
         return f"idsieve.{self.cluster}.{queue}"
 
     def problem(self) -> str | None:
-        """Why Redis cannot be used, if it cannot."""
+        """Why Redis cannot be used for now, if it cannot. A refusal, which will last, is raised."""
         try:
             self.redis.ping()
-        except redis.AuthenticationError:
-            return f"Redis at {self.address} refuses the password in IDSIEVE_BROKER"
         except (redis.RedisError, OSError) as error:
-            return f"Redis at {self.address} does not answer ({error}); check IDSIEVE_BROKER"
+            if isinstance(error, redis.AuthenticationError):
+                cause = "refuses the password in IDSIEVE_BROKER"
+            elif "CERTIFICATE_VERIFY_FAILED" in str(error):
+                cause = f"is not trusted ({error}); add ?ssl_ca_certs=FILE to IDSIEVE_BROKER"
+            else:
+                return f"Redis at {self.address} does not answer ({error}); check IDSIEVE_BROKER"
+            raise BrokerError(f"Redis at {self.address} {cause}") from None
         return None
 
     def wake(self, queue: str) -> None:
@@ -117,7 +106,7 @@ class Broker:
 
         try:
             self.app.send_task(task, [argument], queue=queue_name, ignore_result=True)
-        except KombuError:
+        except (KombuError, redis.RedisError):
             raise BrokerError(f"Redis at {self.address} does not answer") from None
 
     def notify(self, job: str) -> None:

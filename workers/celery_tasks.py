@@ -5,9 +5,12 @@ import os
 import signal
 import threading
 import time
+from contextlib import suppress
 from functools import cache
 
 from celery import signals
+from celery.worker import consumer, state
+from kombu import Connection
 
 from .broker import CALL_TASK, WORK_TASK, Broker, celery_app
 from .extraction import OtherMatcherError
@@ -19,6 +22,7 @@ from .runner import PASSING_ERRORS, Runner
 from .settings import Settings
 
 ROLE_VARIABLE = "IDSIEVE_ROLE"
+REFUSED_SIGNAL = signal.SIGUSR2  # from a pool process to its worker
 TURN_SECONDS = 1  # then Celery gets the process back, so that it can shut down
 
 # A worker takes its tasks from these queues in one fair order, whichever of them woke it.
@@ -31,10 +35,32 @@ QUEUES = {
 settings = Settings.from_environment()
 role = os.environ[ROLE_VARIABLE]
 app = celery_app(settings.broker or "")
-app.conf.include = [__name__]
+app.conf.update(
+    include=[__name__],
+    broker_connection_retry_on_startup=True,
+    worker_consumer=f"{__name__}:Consumer",
+    worker_cancel_long_running_tasks_on_connection_loss=True,  # none is: all are acked early
+    worker_enable_prefetch_count_reduction=False,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_lost_wait=0.1,  # a dead process has no result to wait for, and its place is needed
+    worker_pool_start_method="spawn",
+    worker_proc_alive_timeout=60,  # a busy machine starts a process slowly
+)
 resident_work = threading.Event()
 log = logging.getLogger("idsieve")
 signals.setup_logging.connect(log_as_json)
+
+
+class Consumer(consumer.Consumer):
+    def ensure_connected(self, conn: Connection) -> Connection:
+        """Celery's own pause between tries grows to 30 s."""
+
+        def on_error(error: Exception, pause: float) -> None:
+            log.warning("no broker", extra={"cause": str(error)})
+
+        pauses = {"interval_start": 0.5, "interval_step": 0.5, "interval_max": 4}
+        return conn.ensure_connection(on_error, callback=state.maybe_shutdown, **pauses)
 
 
 @cache
@@ -61,11 +87,17 @@ def work(queue: str) -> None:
                 broker.wake(queue)
                 return
     except OtherMatcherError as error:
-        log.error("refused", extra={"cause": str(error)})
-        os.kill(os.getppid(), signal.SIGTERM)
+        with suppress(*PASSING_ERRORS):
+            refuse(runner, error)
+        os.kill(os.getppid(), REFUSED_SIGNAL)
     except PASSING_ERRORS as error:
         log.warning("task put off", extra={"cause": str(error)})
         time.sleep(1)
+
+
+def refuse(runner: Runner, error: OtherMatcherError) -> None:
+    log.error("refused", extra={"cause": str(error)})
+    runner.home.report_alive(runner.name, role, f"refused: {error}")
 
 
 @app.task(name=CALL_TASK)

@@ -1,7 +1,6 @@
 """The Python client for jobs. The CLI does everything through it and through `Register`."""
 
 import secrets
-import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -83,6 +82,8 @@ class Client:
         self._check_broker()
         try:
             return self._result(self._until(job, lambda progress: False))
+        except BrokerError as error:
+            raise BrokerError(f"{error}. The job is not lost: `idsieve job wait {job}`") from None
         finally:
             if "_inline" in vars(self):
                 self._inline.stop_helpers()
@@ -112,7 +113,9 @@ class Client:
 
     def has_worker_here(self, role: str) -> bool:
         """Whether this machine runs a worker of that role, or of any for "all", that takes work."""
-        here = f"{socket.gethostname()}:"
+        from .runner import machine_name
+
+        here = f"{machine_name()}:"
         workers = [
             w for w in self._home.workers() if w.name.removeprefix("remote/").startswith(here)
         ]
@@ -159,7 +162,7 @@ class Client:
             if self._broker is None:
                 self._inline.step(progress.job)
             elif not self._broker.wait_for_notice(job, POLL_SECONDS):
-                self._check_broker(quietly=True)
+                self._check_broker()
 
     def _result(self, progress: Progress) -> Any:
         job, outcomes = progress.job, progress.outcomes
@@ -173,19 +176,19 @@ class Client:
             outcomes = outcomes + page
         return KINDS[job.kind].collect(outcomes)
 
-    def _check_broker(self, quietly: bool = False) -> None:
+    def _check_broker(self) -> None:
         """Find the broker, which may come or go with `idsieve up`."""
         settings, home = self.settings, self._home
         if settings.is_remote:
             return
         url = settings.broker or find_broker(settings.folder)
         if url != (home.broker and home.broker.url):
-            home.broker = self._new_broker(url, home.store.uid) if url else None
-            problem = settings.broker and home.broker and home.broker.problem()
+            broker = self._new_broker(url, home.store.uid) if url else None
+            problem = settings.broker and broker and broker.problem()
             # While workers live, Redis is only restarting, and the ledger loses nothing meanwhile.
-            if problem and not quietly and ("password" in problem or not home.workers()):
-                home.broker = None
+            if problem and not home.workers():
                 raise BrokerError(problem)
+            home.broker = broker
 
     @property
     def _broker(self) -> "Broker | None":

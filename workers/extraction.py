@@ -40,12 +40,22 @@ def extract_chunk(home: Home, lease: Lease) -> dict[int, Item]:
         if lease.crashes and item.sample:
             home.note_try(lease, place)
         if item.sample:
-            item = extract(item, assignment.matchers[item.modality].spec)
+            item = _extract_for(home, item, assignment.matchers[item.modality])
         if lease.crashes:
             home.save_extracted(lease, {place: item}, False)
         else:
             unsaved[place] = item
     return unsaved
+
+
+def _extract_for(home: Home, item: Item, choice: MatcherChoice) -> Item:
+    """A machine that lacks a model leaves the cluster, and does not fail everyone's job."""
+    try:
+        return extract(item, choice.spec)
+    except (ModelError, OSError) as error:
+        if isinstance(home, Home):
+            raise
+        raise OtherMatcherError(f"the home node uses {choice.stamp}, but here: {error}") from None
 
 
 def extract(item: Item, spec: str) -> Item:

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..biometrics.matchers.registry import DEFAULT_MATCHERS, load_matcher
-from ..storage import audit, galleries, ledger, samples, subjects, sweeper, tasks
+from ..storage import audit, erasure, galleries, ledger, samples, subjects, sweeper, tasks
 from ..storage.database import Connection, Store
 from ..storage.errors import LeaseLostError
 from ..storage.ledger import Job, JobState
 from ..storage.sweeper import Worker
 from ..storage.tasks import Lease
 from . import requests
+from .errors import JobError
 from .items import Item, decode_item, size_of
 from .requests import Queue
 from .status import Status, read_status
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from .broker import Broker
 
 OUTCOME_PAGE = 200
-MAX_TRIES = 2  # a sample that was in hand when this many workers died is rejected
+MAX_TRIES = 3  # a sample that was in hand when this many workers died is rejected
 AHEAD = 64  # chunks that a waiting command stages before the workers
 
 
@@ -80,6 +81,8 @@ class Home:
             job = ledger.find(db, submission.job) or _open_job(db, submission, request)
             if job.accepted or job.state.ended:
                 return
+            if submission.ordinal > job.chunks:  # as when the store was restored meanwhile
+                raise JobError("the store has lost the job's earlier input; run the command again")
             ledger.keep_staging(db, job.id, submission.total)
             if submission.items and submission.ordinal == job.chunks:
                 inputs = [(item.subject or "", item.encode()) for item in submission.items]
@@ -231,7 +234,9 @@ class Home:
 def _open_job(db: Connection, submission: Submission, request: requests.Request) -> Job:
     if isinstance(request, requests.Enroll):
         galleries.ensure(db, submission.gallery)
-    elif isinstance(request, requests.Verify | requests.Delete):
+    elif isinstance(request, requests.Delete):
+        erasure.require_known(db, galleries.get(db, submission.gallery), request.subject)
+    elif isinstance(request, requests.Verify):
         subjects.get(db, galleries.get(db, submission.gallery).id, request.subject)
     elif not isinstance(request, requests.Evaluate):
         galleries.get(db, submission.gallery)

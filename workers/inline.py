@@ -7,7 +7,7 @@ import sys
 import time
 
 from ..biometrics.threads import CORES
-from ..storage import sweeper
+from ..storage import sweeper, tasks
 from ..storage.ledger import Job
 from .errors import USER_ERRORS, JobError
 from .home import Home
@@ -27,20 +27,33 @@ class Inline:
 
     def step(self, job: Job) -> None:
         """Run one task, or wait a moment for the processes that have the job's others."""
-        if time.monotonic() > self._swept + 1:
-            sweeper.sweep(self._runner.home.store, is_dead)
-            self._swept = time.monotonic()
-        queues = list(Queue)
-        if job.chunks and job.total >= HELPERS_FROM:
-            self._keep_helpers()
-            queues.remove(Queue.EXTRACT)
-        if not self._runner.run_next(queues, job.id):
+        large = job.chunks > 0 and job.total >= HELPERS_FROM
+        if not self._run_next(job.id, helped=self._after_crash() or large):
             time.sleep(IDLE_SECONDS)
 
     def finish_others(self) -> None:
         """Run what no worker is there for: upkeep, and the jobs of commands that were killed."""
-        while self._runner.run_next(list(Queue)):
-            pass
+        while True:
+            helped = self._after_crash()
+            if not self._run_next(None, helped):
+                if not helped:
+                    break
+                time.sleep(IDLE_SECONDS)
+        self.stop_helpers()
+
+    def _after_crash(self) -> bool:
+        """Whether a sample that waits may have killed a process. It must not kill this one."""
+        store = self._runner.home.store
+        if time.monotonic() > self._swept + 1:
+            sweeper.sweep(store, is_dead)
+            self._swept = time.monotonic()
+        return tasks.any_crashed(store.db, Queue.EXTRACT)
+
+    def _run_next(self, job: str | None, helped: bool) -> bool:
+        if helped:
+            self._keep_helpers()
+        queues = [queue for queue in Queue if not (helped and queue == Queue.EXTRACT)]
+        return self._runner.run_next(queues, job)
 
     def _keep_helpers(self) -> None:
         """Extraction in processes of its own: on every core, and a crash takes only one sample."""
@@ -49,14 +62,17 @@ class Inline:
         for crashed in [helper for helper in self._helpers if helper.poll() is not None]:
             crashed.communicate()
             self._helpers.remove(crashed)
-        command, environment = [sys.executable, "-m", __name__], self._settings.environment()
+        command = [sys.executable, "-m", __name__]
+        # With a process on every core, BLAS's spinning threads make extraction many times slower.
+        environment = {"OPENBLAS_NUM_THREADS": "1"} | self._settings.environment()
         while len(self._helpers) < CORES:
             self._helpers.append(subprocess.Popen(command, stdin=subprocess.PIPE, env=environment))
 
     def stop_helpers(self) -> None:
+        for helper in self._helpers:
+            helper.terminate()
         while self._helpers:
-            with self._helpers.pop() as helper:
-                helper.terminate()
+            self._helpers.pop().communicate()
 
     def close(self) -> None:
         self.stop_helpers()
@@ -66,6 +82,7 @@ class Inline:
 def _help() -> None:
     """Extract until the parent stops this process, or dies and so closes its standard input."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # its task is given back, not lost
     runner = Runner(Home(Settings.from_environment().open_store()))
     wait = 0.0
     while not select.select([sys.stdin], [], [], wait)[0]:

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import warnings
 from datetime import UTC, datetime
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "data"}
@@ -24,6 +25,10 @@ def log_as_json(**_: object) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("multiprocessing").handlers = [handler]  # or the pool writes plain text
+    # Celery warns root because of pickled messages, which are never accepted here.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser|An entry for the")
     logging.getLogger("idsieve").setLevel(
         logging.DEBUG if os.environ.get("IDSIEVE_DEBUG") else logging.INFO
     )

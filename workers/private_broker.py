@@ -2,7 +2,6 @@
 
 import fcntl
 import shutil
-import socket
 from pathlib import Path
 
 from ..storage.database import locked
@@ -34,15 +33,9 @@ def socket_path(folder: Path) -> Path | None:
 
 
 def find_broker(folder: Path) -> str | None:
-    """The private broker's URL, if it listens or `up` is about to start it again."""
+    """The private broker's URL while `up` runs. Nobody restarts what a killed one left running."""
     path = socket_path(folder)
-    return f"unix://{path}" if path and (listens(path) or _is_up(folder)) else None
-
-
-def listens(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.settimeout(1)
-        return probe.connect_ex(str(path)) == 0
+    return f"unix://{path}" if path and _is_up(folder) else None
 
 
 def _is_up(folder: Path) -> bool:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, cast, get_type_hints
 
 import msgspec
@@ -29,12 +29,15 @@ SILENCE_SECONDS = 25  # a home node that does not answer for this long is an err
 RESEND_SECONDS = 5
 CLOCK_SECONDS = 3600  # an older call is a replay, or comes from a machine with a wrong clock
 MIN_KEY_LENGTH = 16
+PART_BYTES = 2**17  # each write has its own timeout, so a slow link is not taken for a dead one
+MAX_WAITING_CALLS = 1000
 
 METHODS = {
     *("submit", "progress", "outcomes", "jobs", "cancel", "retry", "status", "workers"),
     *("matchers", "claim", "assignment", "note_try", "save_extracted", "renew", "give_up"),
     *("report_alive", "report_gone"),
 }
+_ONCE = {"cancel", "retry", "claim", "note_try"}  # a second run would differ from the first
 _ERRORS = {error.__name__: error for error in (LeaseLostError, NoRoomError, NotFoundError)}
 
 log = logging.getLogger("idsieve")
@@ -67,7 +70,7 @@ def remote_home(broker: Broker, key: str) -> Home:
 
 
 def answer_call(home: Home, broker: Broker, box: SecretBox, id: str) -> None:
-    sealed = broker.redis.getdel(f"idsieve.call.{id}")
+    sealed, _ = broker.redis.pipeline().get(_call_key(id)).delete(_call_key(id)).execute()
     if sealed is None:
         return
     call = _open(box, sealed, Call)
@@ -77,12 +80,30 @@ def answer_call(home: Home, broker: Broker, box: SecretBox, id: str) -> None:
     try:
         if abs(time.time() - call.sent) > CLOCK_SECONDS:
             raise JobError("this machine's clock and the home node's differ by over an hour")
-        arguments = msgspec.msgpack.decode(call.arguments, type=_signature(call.method)[0])
-        reply = Reply(id, _raw(getattr(home, call.method)(*arguments)))
-    except (*USER_ERRORS, msgspec.ValidationError) as error:
+        run = _run_once if call.method in _ONCE else _run
+        reply = Reply(id, run(home, id, call.method, bytes(call.arguments)))
+    except USER_ERRORS as error:
         reply = Reply(id, _raw(None), (type(error).__name__, str(error)))
+    except Exception as error:  # its message may hold a subject's id, so it is not logged
+        log.error("call failed", extra={"method": call.method, "cause": type(error).__name__})
+        reply = Reply(id, _raw(None), ("", f"the home node failed: {error!r}"))
     key = f"idsieve.reply.{id}"
     broker.redis.pipeline().rpush(key, _seal(box, reply)).expire(key, SILENCE_SECONDS).execute()
+
+
+def _run(home: Home, id: str, method: str, arguments: bytes) -> msgspec.Raw:
+    try:
+        decoded = msgspec.msgpack.decode(arguments, type=_signature(method)[0])
+    except msgspec.ValidationError:
+        raise JobError("the home node runs another version of idsieve; install the same") from None
+    return _raw(getattr(home, method)(*decoded))
+
+
+_run_once = lru_cache(4096)(_run)
+
+
+def _call_key(id: str) -> str:
+    return f"idsieve.call.{id}"
 
 
 class _Caller:
@@ -97,28 +118,40 @@ class _Caller:
     def _call(self, method: str, arguments: tuple) -> Any:
         id = secrets.token_hex(16)
         sealed = _seal(self._box, Call(id, time.time(), method, _raw(arguments)))
-        deadline = time.monotonic() + SILENCE_SECONDS
-        while time.monotonic() < deadline:
+        silent = 0.0  # the time of an upload that goes through is not silence
+        while silent < SILENCE_SECONDS:
+            since = time.monotonic()
             try:
-                reply = self._exchange(id, sealed, min(deadline, time.monotonic() + RESEND_SECONDS))
+                self._send(id, sealed, again=silent > 0)
+                since = time.monotonic()
+                reply = self._receive(id, since + min(RESEND_SECONDS, SILENCE_SECONDS - silent))
             except (redis.RedisError, OSError, BrokerError):
+                reply = None
                 time.sleep(0.5)
-                continue
             if reply and reply.error:
                 raise _ERRORS.get(reply.error[0], JobError)(reply.error[1])
             if reply:
                 return msgspec.msgpack.decode(reply.value, type=_signature(method)[1])
+            silent += time.monotonic() - since
         with suppress(redis.RedisError, OSError):
-            self.broker.redis.delete(f"idsieve.call.{id}")
+            self.broker.redis.delete(_call_key(id))
         raise BrokerError(
             self.broker.problem()
             or f"the home node did not answer within {SILENCE_SECONDS} s; check that its search"
             " worker runs, with this broker and this cluster key"
         )
 
-    def _exchange(self, id: str, sealed: bytes, until: float) -> Reply | None:
-        self.broker.redis.set(f"idsieve.call.{id}", sealed, ex=SILENCE_SECONDS)
-        self.broker.send(CALL_TASK, id, self.broker.cluster_queue(HOME_QUEUE))
+    def _send(self, id: str, sealed: bytes, again: bool) -> None:
+        key, queue = _call_key(id), self.broker.cluster_queue(HOME_QUEUE)
+        upload = self.broker.redis.pipeline().set(key, sealed[:PART_BYTES], ex=SILENCE_SECONDS)
+        for start in range(PART_BYTES, len(sealed), PART_BYTES):
+            upload.append(key, sealed[start : start + PART_BYTES])
+        if again:  # nobody may be emptying the queue
+            upload.ltrim(queue, 0, MAX_WAITING_CALLS)
+        upload.execute()
+        self.broker.send(CALL_TASK, id, queue)
+
+    def _receive(self, id: str, until: float) -> Reply | None:
         while time.monotonic() < until:
             popped = self.broker.redis.blpop(f"idsieve.reply.{id}", 1)
             reply = popped and _open(self._box, popped[1], Reply)

@@ -7,8 +7,9 @@ import time
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..storage.errors import LeaseLostError, NoRoomError
@@ -28,20 +29,31 @@ log = logging.getLogger("idsieve")
 PASSING_ERRORS = (NoRoomError, BrokerError, OtherMatcherError)
 
 
+@cache
+def machine_name() -> str:
+    """Containers may share a host name and not their process ids, so Linux adds the namespace."""
+    namespace = Path("/proc/self/ns/pid")
+    return socket.gethostname() + (f".{namespace.stat().st_ino:x}" if namespace.exists() else "")
+
+
 def worker_name(remote: bool = False) -> str:
     """Two machines may share a host name, so `is_dead` must never take a remote one for local."""
-    return f"{'remote/' * remote}{socket.gethostname()}:{os.getpid()}"
+    return f"{'remote/' * remote}{machine_name()}:{os.getpid()}"
 
 
 def is_dead(worker: str) -> bool:
     """True if it was a process on this machine and is gone, so its lease need not run out first."""
-    host, _, pid = worker.rpartition(":")
-    if host == socket.gethostname():
-        try:
-            os.kill(int(pid), 0)
-        except OSError as error:
-            return isinstance(error, ProcessLookupError)
-    return False
+    machine, _, pid = worker.rpartition(":")
+    return machine == machine_name() and int(pid) != os.getpid() and has_ended(int(pid))
+
+
+def has_ended(pid: int) -> bool:
+    import psutil
+
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess) and not psutil.pid_exists(pid)
 
 
 class Runner:

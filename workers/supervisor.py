@@ -3,6 +3,7 @@
 import fcntl
 import json
 import logging
+import shlex
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,10 +19,11 @@ import psutil
 
 from ..storage import sweeper
 from ..storage.database import Store, locked
+from ..storage.errors import NoRoomError, StoreError
 from . import private_broker
 from .broker import Broker
 from .errors import BrokerError
-from .runner import is_dead
+from .runner import has_ended, is_dead
 from .settings import Settings
 
 PROCESSES_FILE = "up.json"  # in the store, so that the next `up` can stop what a killed one left
@@ -39,10 +41,10 @@ def supervise(
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
-    folder, busy = settings.folder, "`idsieve up` is already running for this store"
+    folder = settings.folder
     with (
         settings.open_store(create=True) as store,
-        locked(folder, private_broker.UP_LOCK, fcntl.LOCK_EX, busy),
+        _only_one(folder),
         _broker(settings) as (url, commands),
     ):
         for role in ("search", "enroll"):
@@ -58,10 +60,24 @@ def supervise(
                 stopping.wait(0.1)
         finally:
             children.stop()
-            with store.write() as db:
-                for worker in sweeper.workers(db):
-                    if is_dead(worker.name):
-                        sweeper.report_gone(db, worker.name)
+            with suppress(NoRoomError):
+                sweeper.forget_dead_workers(store, is_dead)
+
+
+@contextmanager
+def _only_one(folder: Path) -> Iterator[None]:
+    """A command that looks for `up` holds the lock for an instant, so one try is not enough."""
+    busy = "`idsieve up` is already running for this store"
+    with ExitStack() as held:
+        for tries_left in reversed(range(10)):
+            try:
+                held.enter_context(locked(folder, private_broker.UP_LOCK, fcntl.LOCK_EX, busy))
+                break
+            except StoreError:
+                if not tries_left:
+                    raise
+                time.sleep(0.05)
+        yield
 
 
 def _roles_alive(store: Store) -> set[str]:
@@ -112,17 +128,20 @@ class _Children:
                 log.warning("restarting", extra={"child": name, "exit": process.returncode})
                 self._failures += process.returncode > 0
                 if give_up and self._failures >= STARTUP_FAILURES:
-                    raise BrokerError(f"the {name} process does not start; see its messages above")
+                    raise BrokerError(f"the {name} process does not start: {shlex.join(command)}")
             self._started[name] = time.monotonic()
             self._running[name] = psutil.Popen(
-                command, env=self._environment, stdin=subprocess.DEVNULL, stdout=sys.stderr
+                command, env=self._environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
             )
             known = [(child.pid, child.create_time()) for child in self._running.values()]
-            _write_private(self._folder / PROCESSES_FILE, json.dumps(known))
+            with suppress(OSError):  # a full disk must not stop the restart
+                _write_private(self._folder / PROCESSES_FILE, json.dumps(known))
 
     def stop(self) -> None:
         _stop([process for name, process in self._running.items() if name != "redis"])
         _stop(list(self._running.values()))
+        for process in self._running.values():
+            process.poll()
         (self._folder / PROCESSES_FILE).unlink(missing_ok=True)
 
 
@@ -132,11 +151,19 @@ def _stop(processes: list[psutil.Process]) -> None:
         with suppress(psutil.NoSuchProcess):
             descendants += process.children(recursive=True)
             process.terminate()
-    psutil.wait_procs(processes, GRACE_SECONDS)
+    _wait(processes)
     for process in processes + descendants:
         with suppress(psutil.NoSuchProcess):
             process.kill()
-    psutil.wait_procs(processes, GRACE_SECONDS)
+    _wait(processes + descendants)
+
+
+def _wait(processes: list[psutil.Process]) -> None:
+    deadline = time.monotonic() + GRACE_SECONDS
+    while any(p.is_running() and not has_ended(p.pid) for p in processes):
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.02)
 
 
 def _stop_leftovers(folder: Path) -> None:
@@ -168,4 +195,4 @@ def _write_private(path: Path, text: str) -> None:
 
 
 if __name__ == "__main__":
-    supervise(Settings.from_environment(), [])
+    supervise(Settings.from_environment(), ["0", "0"])
