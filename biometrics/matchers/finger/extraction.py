@@ -13,7 +13,7 @@ from .quality import NO_FINGERPRINT, check_count, check_fingerprint, check_image
 from .resolution import resolution
 from .ridges import Ridges, find_ridges, resize
 
-EXTRACTOR_VERSION = "4"
+EXTRACTOR_VERSION = "5"
 
 MAX_AREA = 1_000_000  # pixels at 500 dpi; a rolled finger's box on a card has 600,000
 NETWORK_PERIODS = (7.0, 8.3)  # wider ridges cost the network more time and gain nothing

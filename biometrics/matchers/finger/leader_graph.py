@@ -2,26 +2,23 @@
 
 Cappelli and Ferrara, arXiv 2602.15493. The tests hold the network layer by layer as published;
 every rearrangement here is exact but one, which moves a confidence by about 0.001.
-Images are (batch, rows, columns, channels) throughout.
 """
 
 from collections.abc import Callable
-from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper
 from scipy.special import ndtr
 
+from .leader_layers import CHANNELS_FIRST, CHANNELS_LAST, Layers, float_tensor
 from .leader_stems import NORM_EPSILON, Weights
 
 LEVELS = 4
 LARGE_BLOCKS = ("enc1_0", "dec1_0", "head_0_ibc")
 IDLE_UNITS = 80  # of 208: training left their weights near zero
 PATCH = 9  # a head reads 3x3 cells at a minutia, each under a 7x7 filter
-CHANNELS_FIRST, CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
 def write_graph(weights: Weights, min_confidence: float, target: Path) -> None:
@@ -49,7 +46,7 @@ def write_graph(weights: Weights, min_confidence: float, target: Path) -> None:
         net.nodes
         + [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()],
         "LEADER",
-        [_tensor(stem, 3) for stem in stems],
+        [float_tensor(stem, 3) for stem in stems],
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         net.constants,
     )
@@ -75,91 +72,7 @@ def _without_idle_units(weights: Weights) -> Weights:
     }
 
 
-def _tensor(name: str, rank: int) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank)
-
-
-class _Layers:
-    """Adds nodes to a graph. Each method returns the name of its result."""
-
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self.numbers = count()
-
-    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        name = f"{kind}{next(self.numbers)}"
-        self.nodes.append(helper.make_node(kind, names, [name], name, **attributes))
-        return name
-
-    def constant(self, value: Any) -> str:
-        array, name = np.asarray(value), f"constant{next(self.numbers)}"
-        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
-        self.constants.append(numpy_helper.from_array(array, name))
-        return name
-
-    def row_by_row(self, layers: Callable[..., str], *images: str) -> str:
-        """`layers(*images)` for one row at a time, so that wide layers stay in the cache."""
-        outer, self.nodes, first = self.nodes, [], len(self.constants)
-        rows = [f"{image}_row" for image in images]
-        *inputs, output = (_tensor(name, 2) for name in [*rows, layers(*rows)])
-        body = helper.make_graph(self.nodes, "row", inputs, [output], self.constants[first:])
-        self.nodes, self.constants = outer, self.constants[:first]
-        stacks = [self.op("Squeeze", image, [0]) for image in images]
-        return self.op(
-            "Unsqueeze", self.op("Scan", *stacks, body=body, num_scan_inputs=len(rows)), [0]
-        )
-
-    def spatial(self, kind: str, x: str, *inputs: Any, **attributes: Any) -> str:
-        """ONNX Runtime merges both transposes into the repacking that it does anyway."""
-        x = self.op("Transpose", x, perm=CHANNELS_FIRST)
-        return self.op("Transpose", self.op(kind, x, *inputs, **attributes), perm=CHANNELS_LAST)
-
-    def conv(self, x: str, kernel: np.ndarray, bias: np.ndarray, pad: int, spread: int = 1) -> str:
-        kernel = kernel.transpose(3, 2, 0, 1)
-        return self.spatial("Conv", x, kernel, bias, pads=[pad] * 4, dilations=[spread] * 2)
-
-    def depthwise(self, x: str, kernel: np.ndarray, pad: int) -> str:
-        channels = kernel.shape[2]
-        if spare := -channels % 4:  # any other count takes a path ten times slower
-            x = self.op("Pad", x, [0, spare], "", [3])
-            wider = np.pad(kernel, [(0, 0), (0, 0), (0, spare), (0, 0)])
-            return self.op("Slice", self.depthwise(x, wider, pad), [0], [channels], [3])
-        return self.spatial("Conv", x, kernel.transpose(2, 3, 0, 1), pads=[pad] * 4, group=channels)
-
-    def dense(self, x: str, kernel: np.ndarray, bias: np.ndarray) -> str:
-        return self.op("Add", self.op("MatMul", x, kernel[0, 0]), bias)
-
-    def norm_dense(
-        self, x: str, gain: np.ndarray, shift: np.ndarray, kernel: np.ndarray, bias: np.ndarray
-    ) -> str:
-        """Normalised channels sum to zero, so adding 1 to each lets the matrix carry the bias."""
-        matrix, ones = gain[:, None] * kernel[0, 0], np.ones_like(gain)
-        matrix = matrix - matrix.mean(axis=0) + (shift @ kernel[0, 0] + bias) / len(gain)
-        x = self.op("LayerNormalization", x, ones, ones, epsilon=NORM_EPSILON)
-        return self.op("MatMul", x, matrix)
-
-    def halve(self, x: str, channels: int) -> str:
-        """The largest of each 2x2 for the first half of the channels, and the mean for the rest."""
-        halves = [
-            self.op(
-                "Slice",
-                self.spatial(kind, x, kernel_shape=[2, 2], strides=[2, 2]),
-                [start],
-                [start + channels // 2],
-                [3],
-            )
-            for kind, start in (("MaxPool", 0), ("AveragePool", channels // 2))
-        ]
-        return self.op("Concat", *halves, axis=3)
-
-    def double(self, x: str) -> str:
-        rounding = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        return self.op("Resize", x, "", [1.0, 2.0, 2.0, 1.0], **rounding)
-
-
-class _Leader(_Layers):
+class _Leader(Layers):
     """The network's blocks, under the names that its weights have."""
 
     def __init__(self, weights: Weights) -> None:
@@ -200,13 +113,10 @@ class _Leader(_Layers):
         return pointwise(filtered, skip), len(bias)
 
     def attend(self, x: str) -> str:
-        views = [
-            self.conv(x, *self.weights[f"attention_conv_d{n}"], pad=n, spread=n) for n in (1, 3, 6)
-        ]
-        views = self.op("Gelu", self.op("Concat", *views, axis=3))
-        return self.op(
-            "Mul", x, self.op("Sigmoid", self.conv(views, *self.weights["attention_s"], 0))
-        )
+        views = [self.conv(x, self.weights[f"attention_conv_d{n}"], n, spread=n) for n in (1, 3, 6)]
+        joined = self.op("Gelu", self.op("Concat", *views, axis=3))
+        gate = self.op("Sigmoid", self.conv(joined, self.weights["attention_s"], pad=0))
+        return self.op("Mul", x, gate)
 
     def head(self, x: str, number: int, output: str, pad: bool) -> str:
         """Stays at half resolution, and gives the four pixels of each cell as channels.
@@ -221,7 +131,7 @@ class _Leader(_Layers):
         for row, column, i, j in np.ndindex(2, 2, 5, 5):
             filters[(row + i) // 2, (column + j) // 2, :, row, column] += kernel[i, j]
         return self.conv(
-            self.op("Gelu", x), filters.reshape(3, 3, 4, -1), np.tile(bias, 4), int(pad)
+            self.op("Gelu", x), [filters.reshape(3, 3, 4, -1), np.tile(bias, 4)], int(pad)
         )
 
     def peaks(self, cells: str, min_confidence: float) -> tuple[str, str]:

@@ -14,9 +14,10 @@ MIN_SIDE = 64  # pixels
 BLANK_RANGE = 8  # grey levels
 MIN_MINUTIAE = 6
 # The network finds doubtful minutiae in any texture. The less an image looks like ridges, the
-# surer of them it must be on average.
-RIDGE_EVIDENCE = (10, 50, 200)
-MEAN_CONFIDENCE = (0.56, 0.48, 0.37)
+# further their mean confidence must stand above that of such textures.
+TEXTURE_CONFIDENCE = 0.36
+RIDGE_EVIDENCE = (40, 150)
+EXCESS = (0.55, 0.04)  # at each of those, and divided by the root of the minutiae's count
 AMPLE_MINUTIAE = 25  # so many sure ones give a quality of 0.63
 
 NO_FINGERPRINT = (
@@ -37,8 +38,8 @@ def check_image(pixels: Pixels) -> None:
 
 
 def check_fingerprint(minutiae: Minutiae, ridges: Ridges) -> None:
-    needed = np.interp(ridges.evidence, RIDGE_EVIDENCE, MEAN_CONFIDENCE)
-    if not len(minutiae) or minutiae.quality.mean() < needed:
+    excess = (minutiae.quality - TEXTURE_CONFIDENCE).sum() / max(len(minutiae), 1) ** 0.5
+    if excess < np.interp(ridges.evidence, RIDGE_EVIDENCE, EXCESS):
         raise BadSampleError(NO_FINGERPRINT)
 
 

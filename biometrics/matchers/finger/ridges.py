@@ -16,6 +16,7 @@ from .waves import COARSEST, FINEST, STEP, WINDOW, Waves, strongest_waves
 HALVINGS = 3  # enough for 4000 dpi
 MAX_DOUBLED = 10_000_000  # pixels: a page at 300 dpi
 PURE = 0.35  # the least share of a window's power that a clear ridge wave holds
+EDGE_PERIOD = 10.8  # a lone edge or line passes for a wave longer than this, in a window's pixels
 SPREAD = 1.4  # how far periods within one finger stray from its own, as a factor
 FAINT = 0.15  # the contrast of a print's weak parts, as a share of its usual contrast
 REACH = 4  # how many windows a weak part may lie from clear ridges
@@ -77,6 +78,7 @@ def find_ridges(pixels: Pixels) -> Ridges | None:
         return None
     cell = (step / period) ** 2
     solid = _solid(waves, clear)
+    ridged = solid | (clear & (waves.period < EDGE_PERIOD))
     if solid.sum() * cell < SOLID_AREA:
         solid = clear
     patch, prints = _largest_patch(waves, clear, solid, cell)
@@ -89,7 +91,7 @@ def find_ridges(pixels: Pixels) -> Ridges | None:
     return Ridges(
         period=period,
         box=(left, top, right, bottom),
-        area=float(clear.sum() * (step / period) ** 2),
+        area=float((ridged & patch).sum() * (step / period) ** 2),
         prints=prints,
         clarity=float(waves.purity[clear].mean()),
         flow=float(agreement.sum() / max(np.count_nonzero(agreement), 1)),
@@ -109,7 +111,7 @@ def _commonest_period(levels: dict[float, Waves]) -> float | None:
         voters = (waves.purity > PURE) & (waves.period > finest) & (waves.period <= COARSEST)
         if voters.any():
             curved = 1.05 - abs(waves.direction[voters].mean())  # unlike borders and lines of text
-            weights = (waves.purity**2 * (0.2 + _solid(waves, voters)))[voters] * size * curved
+            weights = (waves.purity**2 * (0.05 + _solid(waves, voters)))[voters] * curved
             votes += np.histogram(np.log2(waves.period[voters] * size), edges, weights=weights)[0]
     best = np.convolve(votes, np.hanning(9), "same").argmax()
     return float(2 ** edges[best : best + 2].mean()) if votes.any() else None
@@ -141,9 +143,9 @@ def _solid(waves: Waves, clear: np.ndarray) -> np.ndarray:
 
 
 def _span(windows: np.ndarray, step: int, side: int) -> tuple[int, int]:
-    """The pixels under some windows. The last window takes the remainder of the side with it."""
-    end = (int(windows.max()) + WINDOW // STEP) * step
-    return int(windows.min()) * step, end if end + step <= side else side
+    """The pixels under some windows, less the blank rim of those that barely touch the print."""
+    start, end = int(windows.min()) * step, (int(windows.max()) + WINDOW // STEP) * step
+    return start + step // 2 if start else 0, end - step // 2 if end + step <= side else side
 
 
 def _agreement(direction: np.ndarray) -> np.ndarray:

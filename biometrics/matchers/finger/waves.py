@@ -39,16 +39,27 @@ class Waves:
 
 def strongest_waves(pixels: Pixels) -> Waves:
     windows = sliding_window_view(pixels, (WINDOW, WINDOW))[::STEP, ::STEP]
-    rows = max(1, BATCH // windows.shape[1])
-    parts = [_peaks(_power(windows[top : top + rows])) for top in range(0, len(windows), rows)]
-    u, v, purity, contrast = np.concatenate(parts, axis=1).reshape(4, *windows.shape[:2])
+    measures = np.zeros((4, *windows.shape[:2]), np.float32)
+    rows, columns = np.nonzero(_varies(pixels))
+    for start in range(0, len(rows), BATCH):
+        row, column = rows[start : start + BATCH], columns[start : start + BATCH]
+        measures[:, row, column] = _peaks(_power(windows[row, column]))
+    u, v, purity, contrast = measures
     period = WINDOW / np.maximum(np.hypot(u, v), 0.5)
     return Waves(period, np.exp(2j * np.arctan2(v, u)), purity * (contrast > FLAT), contrast)
 
 
+def _varies(pixels: Pixels) -> np.ndarray:
+    """Which windows need a spectrum. Much of a sensor's frame is one flat grey."""
+    height, width = (side // STEP for side in pixels.shape)
+    cells = pixels[: height * STEP, : width * STEP].reshape(height, STEP, width, STEP)
+    varies = cells.max(axis=1).max(axis=2) - cells.min(axis=1).min(axis=2) > 2
+    return varies[:-1, :-1] | varies[:-1, 1:] | varies[1:, :-1] | varies[1:, 1:]
+
+
 def _power(windows: Pixels) -> Floats:
     """Spectra as products of small matrices, which BLAS keeps on the calling thread."""
-    values = windows.astype(np.float32, order="C").reshape(-1, WINDOW, WINDOW)
+    values = windows.astype(np.float32)
     values -= (values @ _TAPER @ _TAPER / _TAPER.sum() ** 2)[:, None, None]
     spectrum = _DOWN @ (values @ _ACROSS_AS_PAIRS).view(np.complex64)
     return spectrum.real**2 + spectrum.imag**2
