@@ -3,7 +3,8 @@
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic
+
+from .matchers.simd import intrinsic
 
 
 @intrinsic

@@ -31,4 +31,4 @@ def unpack(packed: Codes, length: int, depth: int) -> NDArray[np.uint8]:
     if depth == 8:
         return packed
     digits = np.unpackbits(packed, axis=1, count=length * depth).reshape(-1, length, depth)
-    return np.packbits(digits, axis=2)[..., 0] >> (8 - depth)
+    return np.packbits(digits, axis=2)[..., 0] >> np.uint8(8 - depth)

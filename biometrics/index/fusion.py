@@ -69,11 +69,11 @@ def _fuse(best: Floats, sign: int, spreads: Floats) -> Floats:
 @njit(nogil=True, cache=True)
 def keep_best(best: Floats, owners: Owners, scores: np.ndarray, gain: float, offset: float) -> None:
     """Raise each owner's entry of `best` to its row's `gain * score + offset`."""
-    gain, offset = np.float32(gain), np.float32(offset)
+    factor, shift = np.float32(gain), np.float32(offset)
     for row in range(len(owners)):
-        if owners[row] >= 0:
-            owner = np.uint32(owners[row])
-            best[owner] = max(best[owner], np.float32(scores[row]) * gain + offset)
+        owner = np.uint32(owners[row])
+        if owner < len(best):  # neither -1, nor an owner that another thread has just assigned
+            best[owner] = max(best[owner], np.float32(scores[row]) * factor + shift)
 
 
 @njit(nogil=True, cache=True)
@@ -82,5 +82,5 @@ def rows_of(owners: Owners, chosen: np.ndarray) -> Rows:
     rows, count = np.empty(len(owners) + 1, np.int64), 0
     for row in range(len(owners)):
         rows[np.uint64(count)] = row  # written regardless: a branch here would be unpredictable
-        count += chosen[owners[row]]
+        count += chosen[min(np.uint32(owners[row]), np.uint32(len(chosen) - 1))]
     return rows[:count]

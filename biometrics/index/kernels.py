@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats, Rows
 from ..popcount import popcount
 from .lanes import WORDS, add_where, byte_product, load, majority, prefetch, repeat, store
-from .probes import GROUP, BitProbes, UNIT
+from .probes import GROUP, UNIT, BitProbes
 from .table import BLOCK, BLOCK_WORDS, LINE, Layout
 
 DIGITS = 15  # of a counter: `MAX_BITS` bits of weight 4 fit, and so does an int16
@@ -94,7 +94,7 @@ def sweep_blocks(
                     for _ in range(8):  # spare ones are overwritten: fewer branches to mispredict
                         hits[np.uint64(at)] = base + popcount(~left & (left - 1))
                         left, at = left & (left - 1), min(at + 1, len(hits) - 1)
-            while end > first and hits[end - 1] >= layout.count:
+            while end > first and hits[end - 1] >= layout.rows:
                 end -= 1
             found[probe] = end
             for index in range(first, first if refine else end):

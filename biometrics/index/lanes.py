@@ -40,7 +40,7 @@ def _repeat(builder: Any, value: Any, count: int) -> Any:
 @intrinsic
 def load(_typing: Any, array: Any, _position: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return load_vector(context, builder, array, *values, WORDS)
+        return load_vector(context, builder, array, values[0], values[1], WORDS)
 
     return _words(array, types.intp), generate
 
@@ -48,7 +48,7 @@ def load(_typing: Any, array: Any, _position: Any) -> Any:
 @intrinsic
 def store(_typing: Any, array: Any, _position: Any, _value: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        address = vector_pointer(context, builder, array, *values[:2], WORDS)
+        address = vector_pointer(context, builder, array, values[0], values[1], WORDS)
         builder.store(values[2], address, align=8)
 
     return types.void(array, types.intp, _words), generate
@@ -91,7 +91,7 @@ def prefetch(_typing: Any, array: Any, _position: Any) -> Any:
     """Start to fetch an element's cache line. A position outside the array does no harm."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        address = vector_pointer(context, builder, array, *values, 1)
+        address = vector_pointer(context, builder, array, values[0], values[1], 1)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         options = _I32(0), _I32(2), _I32(1)  # to read, into L2, as data
@@ -105,7 +105,7 @@ def add_where(_typing: Any, array: Any, _position: Any, _word: Any, _amount: Any
     """Add `amount` to each of 64 int16 elements whose bit of `word` is set, lowest bit first."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        address = vector_pointer(context, builder, array, *values[:2], 64)
+        address = vector_pointer(context, builder, array, values[0], values[1], 64)
         chosen = builder.bitcast(values[2], ir.VectorType(ir.IntType(1), 64))
         before = builder.load(address, align=2)
         after = builder.add(before, _repeat(builder, values[3], 64))
@@ -137,9 +137,10 @@ def byte_product(count: int) -> Any:
     def product(_typing: Any, unsigned: Any, _at: Any, signed: Any, _signed_at: Any) -> Any:
         def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
             wide = ir.VectorType(_I32, count)
-            left = builder.zext(load_vector(context, builder, unsigned, *values[:2], count), wide)
-            right = builder.sext(load_vector(context, builder, signed, *values[2:], count), wide)
-            return sum_vector(builder, builder.mul(left, right))
+            left = load_vector(context, builder, unsigned, values[0], values[1], count)
+            right = load_vector(context, builder, signed, values[2], values[3], count)
+            products = builder.mul(builder.zext(left, wide), builder.sext(right, wide))
+            return sum_vector(builder, products)
 
         return types.int32(unsigned, types.intp, signed, types.intp), generate
 

@@ -27,7 +27,7 @@ class BitProbes(NamedTuple):
     without weights, `1 - 2 * distance / bits`.
     """
 
-    starts: NDArray[np.int64]  # (probes, groups * GROUP) a plane's first word within its block
+    starts: NDArray[np.int64]  # (probes, terms) a plane's first word within its block
     negatives: NDArray[np.int64]  # (probes,) how many of the first groups are subtracted
     shifts: NDArray[np.int64]  # (probes, groups) log2 of the weight; -1 ends the list
     gains: Floats  # (probes,)
@@ -37,13 +37,17 @@ class BitProbes(NamedTuple):
 
 
 def bit_probes(encoder: Encoder, queries: Floats) -> BitProbes:
-    rotated, settings = encoder.rotate(queries), encoder.settings
-    terms = _list_terms(rotated, np.argsort(rotated, axis=1), settings.weighted)
-    return BitProbes(*terms, zero_plane=settings.bits, from_zeros=not settings.weighted)
+    """Plain Hamming lists only the probe's ones, which halves the bytes read, because
+
+    agreements = 2 * (ones in common) + (the row's zeros) - (the probe's ones).
+    """
+    rotated, weighted = encoder.rotate(queries), encoder.settings.weighted
+    weights = _weigh(rotated, rotated.argsort()) if weighted else (rotated > 0) * np.int8(2)
+    return BitProbes._make((*_list_terms(weights, weighted), rotated.shape[1], not weighted))
 
 
 def level_probes(queries: Floats) -> NDArray[np.int16]:
-    """Codes times `UNIT`, padded like a table's levels. Rounding running sums keeps them centred."""
+    """Codes times `UNIT`, padded like the levels. Rounding running sums keeps them centred."""
     count, length = queries.shape
     sums = np.rint(np.cumsum(queries, axis=1, dtype=np.float64) * UNIT)
     probes = np.zeros((count, -(-length // LINE) * LINE), np.int16)
@@ -52,42 +56,52 @@ def level_probes(queries: Floats) -> NDArray[np.int16]:
 
 
 @njit(nogil=True, cache=True)
-def _list_terms(rotated: Floats, order: Rows, weighted: bool) -> tuple:
-    """Without weights only the probe's ones are listed, which halves the bytes read, because
-
-    agreements = 2 * (ones in common) + (the row's zeros) - (the probe's ones).
-    """
+def _weigh(rotated: Floats, order: Rows) -> NDArray[np.int8]:
+    """Signed weights. `order` sorts each probe, so every weight is given to whole groups."""
     count, bits = rotated.shape
-    starts = np.zeros((count, bits), np.int64)
-    negatives = np.zeros(count, np.int64)
-    shifts = np.zeros((count, bits // GROUP + 1), np.int64)
-    gains, offsets = np.zeros(count, np.float32), np.zeros(count, np.float32)
+    weights = np.empty((count, bits), np.int8)
     for probe in range(count):
         values, energy = rotated[probe], 0.0
         for bit in range(bits):
             energy += values[bit] * values[bit]
-        group = total = squares = subtracted = 0
         for first in range(0, bits, GROUP):
-            mean, ones = 0.0, 0
-            for term in range(GROUP):
-                bit = order[probe, first + term]
-                mean, ones = mean + values[bit] / GROUP, ones + (values[bit] > 0)
-                plane = bit if weighted or values[bit] > 0 else bits
-                starts[probe, group * GROUP + term] = plane * BLOCK_WORDS
-            shift, terms = (1 if ones else -1), ones
-            if weighted:
-                shift, terms = -1, GROUP
-                for step in STEPS:
-                    shift += abs(mean) > step * np.sqrt(energy / bits)
-            if shift >= 0:
-                shifts[probe, group], group = shift, group + 1
-                total, squares = total + (terms << shift), squares + (terms << 2 * shift)
-                if weighted and mean < 0:
-                    negatives[probe], subtracted = group, total
-        shifts[probe, group], complement = -1, 0
-        while complement < subtracted:  # the kernel subtracts from the next number of all ones
-            complement = 2 * complement + 1
-        total += 2 * (complement - subtracted)
+            mean, steps = 0.0, 0
+            for term in range(first, first + GROUP):
+                mean += values[order[probe, term]] / GROUP
+            for step in STEPS:
+                steps += abs(mean) > step * np.sqrt(energy / bits)
+            for term in range(first, first + GROUP):
+                weights[probe, order[probe, term]] = (1 << steps >> 1) * (1 if mean > 0 else -1)
+    return weights
+
+
+@njit(nogil=True, cache=True)
+def _list_terms(weights: NDArray[np.int8], weighted: bool) -> tuple:
+    """The planes of each weight in the order of memory, with the negative weights first."""
+    count, bits = weights.shape
+    starts, negatives = np.zeros((count, bits + 1), np.int64), np.zeros(count, np.int64)
+    shifts = np.zeros((count, bits // GROUP + 1), np.int64)
+    gains, offsets = np.zeros(count, np.float32), np.zeros(count, np.float32)
+    for probe in range(count):
+        terms = total = squares = 0
+        for sign in (-1, 1):
+            for shift in range(len(STEPS)):
+                first = terms
+                for bit in range(bits):
+                    starts[probe, terms] = bit * BLOCK_WORDS
+                    terms += weights[probe, bit] == sign << shift
+                total += (terms - first) << shift
+                squares += (terms - first) << 2 * shift
+                while terms % GROUP:
+                    starts[probe, terms], terms = bits * BLOCK_WORDS, terms + 1
+                for group in range(first // GROUP, terms // GROUP):
+                    shifts[probe, group] = shift
+            if sign < 0:  # the kernel subtracts these from the next number that is all ones
+                negatives[probe], complement = terms // GROUP, 0
+                while complement < total:
+                    complement = 2 * complement + 1
+                total = 2 * complement - total
+        shifts[probe, terms // GROUP] = -1
         norm = np.sqrt(max(squares, 1) * bits) if weighted else bits
         gains[probe], offsets[probe] = 2 / norm, -(total if weighted else total + bits) / norm
     return starts, negatives, shifts, gains, offsets

@@ -21,7 +21,8 @@ from .table import BLOCK, CodeTable
 LARGE = 4 * BLOCK  # rows; below this the shortcuts cost more than they save
 TELLING_LENGTH = 32  # with fewer references even a mate may miss a threshold, so all pass
 BATCH, BATCH_HITS = 64, 5_000_000  # the most probes, and rows kept for them, in one sweep
-POOL_MARGIN = 2.5  # deviations of the bits' error that a pool allows for: it loses under 1%
+POOL_MARGIN = 2.35  # deviations of the bits' error that a pool allows for: it loses under 1%
+WIDE_MARGIN = 2.6  # for fused scores and ranks, which the normal model fits less well
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,8 @@ def _pool_share(channels: Sequence[Channel], measure: Measure, shortlist: int) -
     cut = -normal.inv_cdf(share)
     mean = normal.pdf(cut) / share  # of the scores above the cut
     error = (1 - fidelity**2 * mean * (mean - cut)) ** 0.5
-    pool = normal.cdf(POOL_MARGIN * error - fidelity * mean)
+    margin = POOL_MARGIN if len(channels) == 1 and measure == Measure.PEARSON else WIDE_MARGIN
+    pool = normal.cdf(margin * error - fidelity * mean)
     return pool if pool < 1 / 3 else None
 
 
@@ -183,7 +185,8 @@ def _sweep(
             for number, samples in batch.items():
                 lists = [each for each in islice(found, len(samples)) if each]
                 if len(lists) == len(samples):
-                    joined = map(np.concatenate, zip(*lists, strict=True))
-                    subjects, _ = best_subjects(*joined, shortlist) if lists[1:] else lists[0]
+                    subjects, scores = map(np.concatenate, zip(*lists, strict=True))
+                    if len(lists) > 1:
+                        subjects, _ = best_subjects(subjects, scores, shortlist)
                     shortlists[number] = subjects.astype(np.int64)
     return shortlists

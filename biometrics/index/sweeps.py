@@ -32,7 +32,7 @@ def sweep_table(
     probes = bit_probes(table.encoder, queries)
     floors, live = _floors(layout.planes, probes, owners, wanted)
     fine = level_probes(queries) if refine else np.empty((0, 0), np.int16)
-    arguments = layout._replace(count=len(owners)), probes, floors, fine
+    arguments = layout._replace(rows=len(owners)), probes, floors, fine
 
     def scan(start: int, stop: int) -> tuple[Rows, Floats, Rows]:
         shape = len(queries), int(2 * wanted / live * (stop - start) / len(blocks)) + 2 * BLOCK
@@ -45,10 +45,8 @@ def sweep_table(
         counts = [found[probe] for _, _, found in parts]
         if min(counts) < 0 or sum(counts) * live < wanted / 2:
             return None
-        rows, scores = (
-            np.concatenate([part[i][probe, :n] for part, n in zip(parts, counts, strict=True)])
-            for i in (0, 1)
-        )
+        rows = np.concatenate([part[probe, : found[probe]] for part, _, found in parts])
+        scores = np.concatenate([part[probe, : found[probe]] for _, part, found in parts])
         for count in (int(ROWS_A_SUBJECT * shortlist / live), len(rows)):
             chosen = at_least(scores, count)
             subjects = best_subjects(owners[rows[chosen]], scores[chosen], shortlist)
@@ -66,7 +64,7 @@ def _floors(
     whole = len(owners) // BLOCK
     blocks = np.arange(0, whole, -(-whole // SAMPLED_BLOCKS))
     alive = owners[: whole * BLOCK].reshape(whole, BLOCK)[blocks, :STRIP] >= 0
-    live = max(np.count_nonzero(alive), 1) / alive.size
+    live = max(int(np.count_nonzero(alive)), 1) / alive.size
     floors, kept = np.empty(len(probes.gains), np.int64), slice(None) if live == 1 else alive
     for probe in range(len(floors)):
         totals = np.zeros(alive.shape, np.int16)

@@ -1,6 +1,6 @@
 """The resident codes of one modality, laid out for scanning."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -17,14 +17,14 @@ LINE = 64  # bytes in a cache line
 
 
 class Layout(NamedTuple):
-    """The first `count` rows of these arrays never change.
+    """The first `rows` rows of these arrays never change.
 
     Bits are sliced: plane `p` of a block holds bit `p` of each of its rows, so a scan reads only
     the bits that a probe needs. After the code's own planes come one of zeros, and then the binary
     digits of each row's number of zero bits. What the codes do not hold has no width.
     """
 
-    count: int
+    rows: int
     planes: NDArray[np.int64]  # (blocks, planes, BLOCK_WORDS)
     levels: NDArray[np.uint8]  # (rows, length padded to whole cache lines)
     scales: Floats  # (rows,) 1 over the norm of the centred levels, or 0 if they are constant
@@ -38,18 +38,18 @@ class CodeTable:
         self.layout = self._allocate(0)
 
     def __len__(self) -> int:
-        return self.layout.count
+        return self.layout.rows
 
     def reserve(self, count: int) -> None:
         """Make room for `count` rows. Spare rows cost no memory until they are written."""
         old = self.layout
         if count > len(old.scales):
             new = self._allocate(2 * count)
-            blocks = -(-old.count // BLOCK)
+            blocks = -(-old.rows // BLOCK)
             new.planes[:blocks] = old.planes[:blocks]
-            new.levels[: old.count] = old.levels[: old.count]
-            new.scales[: old.count] = old.scales[: old.count]
-            self.layout = new._replace(count=old.count)
+            new.levels[: old.rows] = old.levels[: old.rows]
+            new.scales[: old.rows] = old.scales[: old.rows]
+            self.layout = new._replace(rows=old.rows)
 
     def extend(self, codes: Codes) -> None:
         encoder, settings = self.encoder, self.encoder.settings
@@ -59,7 +59,7 @@ class CodeTable:
         layout = self.layout
         for start in range(0, len(codes), BLOCK):
             packed, bits = np.hsplit(codes[start : start + BLOCK], [encoder.level_bytes])
-            rows = slice(layout.count + start, layout.count + start + len(packed))
+            rows = slice(layout.rows + start, layout.rows + start + len(packed))
             if settings.supports(Measure.PEARSON):
                 levels = unpack(packed, encoder.length, settings.depth)
                 layout.levels[rows, : encoder.length] = levels
@@ -67,7 +67,7 @@ class CodeTable:
             if settings.supports(Measure.HAMMING):
                 digits = np.unpackbits(bits, axis=1)
                 _slice_rows(digits, layout.planes, rows.start)
-        self.layout = layout._replace(count=layout.count + len(codes))
+        self.layout = layout._replace(rows=layout.rows + len(codes))
 
     def _allocate(self, rows: int) -> Layout:
         settings, blocks = self.encoder.settings, -(-rows // BLOCK)
@@ -94,7 +94,7 @@ def _measure_rows(levels: NDArray[np.uint8], length: int, scales: Floats) -> Non
     for row in range(len(levels)):
         total = squares = 0
         for column in range(length):
-            level = np.int64(levels[row, column])
+            level: Any = np.int64(levels[row, column])
             total += level
             squares += level * level
         spread = length * squares - total * total
