@@ -422,7 +422,7 @@ def test_nothing_is_left_after_churn_has_rebalanced_every_table(tmp_path):
                 )
             sweeper.sweep(store, lambda worker: False)
             with store.write() as db:
-                for id in churn.random.sample(alive, 60) + [kept for kept, _ in pairs[1:5]]:
+                for id in churn.random.sample(alive, 300) + [kept for kept, _ in pairs[1:5]]:
                     subject = subjects.find(db, 1, id)
                     if subject and subject.merged_into is None and id not in pairs[0]:
                         erased.update(erasure.ids_of(db, 1, id))
@@ -431,6 +431,6 @@ def test_nothing_is_left_after_churn_has_rebalanced_every_table(tmp_path):
             erased.update(pairs[0])
             left = set(re.findall(r"<\d{5}>", contents(tmp_path).decode("latin-1")))
             assert left == set(churn.ids) - erased
-        assert len(erased) > 350
+        assert len(erased) > 1500
         assert store.db.execute("SELECT min(id) FROM notes").fetchone()[0] > 1000
         assert tasks.depths(store.db) == {}
