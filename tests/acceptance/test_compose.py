@@ -1,0 +1,106 @@
+"""The compose file, without an engine: compose reads it, and its commands run on this machine."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+import yaml
+
+from benchmarks.datasets import ROOT
+from benchmarks.deployment import Node, free_port, running, wait_for
+from tests.faults import log_lines
+from tests.people import name
+
+SECRETS = {"IDSIEVE_REDIS_PASSWORD": "5e" * 32, "IDSIEVE_CLUSTER_KEY": "c1" * 32}
+WORKERS = ("search", "enroll", "extract")
+DOCKERFILE = (ROOT / "Dockerfile").read_text()
+
+
+@pytest.fixture(scope="module")
+def services():
+    text = (ROOT / "docker-compose.yml").read_text()
+    text = re.sub(r"\$\{(\w+):\?[^}]+\}", lambda found: SECRETS[found[1]], text)
+    return yaml.safe_load(text.replace("$$", "$"))["services"]
+
+
+@pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not on PATH")
+def test_compose_accepts_the_file_only_with_its_secrets(tmp_path, services):
+    def config(variables):
+        (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in variables.items()))
+        command = ["docker-compose", "--profile", "cli", "config", "--format", "json"]
+        environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+
+    shutil.copy(ROOT / "docker-compose.yml", tmp_path)
+    for missing in SECRETS:
+        refused = config(SECRETS | {missing: ""})
+        assert refused.returncode
+        assert missing in refused.stderr and "openssl rand" in refused.stderr
+    read = json.loads(config(SECRETS | {"IDSIEVE_KEY": "k"}).stdout)["services"]
+    assert {n: s["command"] for n, s in read.items()} == {
+        n: s["command"] for n, s in services.items()
+    }
+    assert {n for n, s in read.items() if s["environment"].get("IDSIEVE_KEY")} == {
+        "search",
+        "enroll",
+        "cli",
+    }
+
+
+def test_nothing_is_published_and_nothing_runs_as_root(services):
+    assert not [service for service in services.values() if "ports" in service]
+    assert services["redis"]["user"] == "redis"
+    assert re.findall(r"^USER (\w+)", DOCKERFILE, re.M) == ["idsieve"]
+    owned = re.search(r"--owner idsieve --mode 700 (.+)", DOCKERFILE)[1].split()
+    for variable in ("IDSIEVE_STORE", "IDSIEVE_CACHE", "NUMBA_CACHE_DIR"):
+        assert re.search(rf"{variable}=(/\w+)", DOCKERFILE)[1] in owned
+
+
+@pytest.mark.cluster
+def test_the_files_own_commands_enroll_and_search(tmp_path, services, people):
+    port = str(free_port())
+
+    def container(service):
+        variables = {k: v for k, v in services[service]["environment"].items() if v}
+        variables["IDSIEVE_BROKER"] = variables["IDSIEVE_BROKER"].replace(
+            "redis:6379", f"127.0.0.1:{port}"
+        )
+        has_store = "store:/store" in services[service]["volumes"]
+        return Node(tmp_path / ("home" if has_store else service), **variables)
+
+    def healthy(service):
+        kind, program, *words = services[service]["healthcheck"]["test"]
+        assert (kind, program) == ("CMD", "idsieve")
+        return nodes[service].run(*words, status=None).returncode == 0
+
+    def redis_is_healthy(environment):
+        _, program, *words = redis["healthcheck"]["test"]
+        done = subprocess.run([program, "-p", port, *words], env=environment, capture_output=True)
+        return done.returncode == 0
+
+    redis, nodes = services["redis"], {one: container(one) for one in (*WORKERS, "cli")}
+    environment = os.environ | redis["environment"]
+    command = [*redis["entrypoint"], *redis["command"], "--bind", "127.0.0.1", "--port", port]
+    with ExitStack() as stack:
+        stack.enter_context(running(command, env=environment, stdout=subprocess.DEVNULL))
+        wait_for(lambda: redis_is_healthy(environment))
+        assert not redis_is_healthy(os.environ), "Redis must ask for the password"
+        for service in WORKERS:
+            assert service != "enroll" or not healthy(service)
+            stack.enter_context(nodes[service].process(*services[service]["command"]))
+            wait_for(lambda: "ready" in nodes["search"].log.read_text())  # as `depends_on` does
+        wait_for(lambda: nodes["cli"].workers() == 3)
+        assert all(map(healthy, WORKERS))
+        assert nodes["cli"].json("enroll", people.manifest(range(5)))["subjects"] == 5
+        found = nodes["cli"].json("search", "--palm", people.file(3, 1))
+        assert found["candidates"][0]["subject"] == name(3)
+        assert nodes["cli"].json(*services["cli"]["command"])["subjects"] == 5
+    assert not nodes["extract"].store.exists()
+    for service in WORKERS:
+        assert not [s for s in SECRETS.values() if s in str(log_lines(nodes[service]))]
