@@ -1,6 +1,7 @@
 """Ways to break running workers, and to look at what is left."""
 
 import json
+import os
 import shutil
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,7 +19,8 @@ class Traps:
     """An installed distribution whose entry point adds the matcher `faulty`."""
 
     def __init__(self, folder):
-        self.folder, self.env = folder, {"PYTHONPATH": str(folder)}
+        paths = filter(None, (str(folder), os.environ.get("PYTHONPATH")))
+        self.folder, self.env = folder, {"PYTHONPATH": os.pathsep.join(paths)}
         info = folder / "faulty_matcher-1.dist-info"
         info.mkdir(parents=True)
         (info / "METADATA").write_text("Metadata-Version: 2.1\nName: faulty-matcher\nVersion: 1\n")
@@ -86,5 +88,6 @@ def samples_by_subject(node, gallery="default"):
 
 
 def log_lines(node):
-    """Fails on any line that is not JSON."""
-    return [json.loads(line) for line in node.log.read_text().splitlines()]
+    """Fails on any line that is not JSON, but for the error with which any command may end."""
+    lines = node.log.read_text().splitlines()
+    return [json.loads(line) for line in lines if not line.startswith("error: ")]

@@ -61,6 +61,8 @@ class Client:
         job = secrets.token_hex(8)
         try:
             self._submit(job, request, listing, detached=False)
+            if request.urgent and self._broker:  # asking at once would cost a call to the home node
+                self._broker.wait_for_notice(job, POLL_SECONDS)
             result = self.wait(job)
         except (KeyboardInterrupt, SystemExit):
             with suppress(*USER_ERRORS):

@@ -40,6 +40,8 @@ def serve(settings: Settings, role: Role, concurrency: int, metrics_port: int) -
     if role == Role.EXTRACT and not settings.cluster_key:
         raise JobError("an extraction worker needs IDSIEVE_CLUSTER_KEY or IDSIEVE_CLUSTER_KEY_FILE")
     os.environ.update(settings.environment(), IDSIEVE_ROLE=role)  # for the pool's processes too
+    # After a kill, the pool's helper process would say in plain text that it cleans up.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:semaphore_tracker")
     log_as_json()
     from . import celery_tasks
 
