@@ -20,6 +20,7 @@ from .table import BLOCK, CodeTable
 
 LARGE = 4 * BLOCK  # rows; below this the shortcuts cost more than they save
 TELLING_LENGTH = 32  # with fewer references even a mate may miss a threshold, so all pass
+SWEPT_SHARE = 0.025  # of the rows: for longer lists it is quicker to write down every score
 BATCH, BATCH_HITS = 64, 5_000_000  # the most probes, and rows kept for them, in one sweep
 POOL_MARGIN = 2.35  # deviations of the bits' error that a pool allows for: it loses under 1%
 WIDE_MARGIN = 2.6  # for fused scores and ranks, which the normal model fits less well
@@ -171,7 +172,9 @@ def _sweep(
     groups: dict[tuple[int, int], list[int]] = {}
     for number, channels in enumerate(probes):
         if len(channels) == 1 and measure in (Measure.PEARSON, Measure.HAMMING):
-            groups.setdefault((id(channels[0].table), id(channels[0].owners)), []).append(number)
+            (only,) = channels
+            if shortlist * len(only.queries) <= SWEPT_SHARE * len(only.owners):
+                groups.setdefault((id(only.table), id(only.owners)), []).append(number)
     shortlists = {}
     for group in groups.values():
         (first,) = probes[group[0]]

@@ -186,7 +186,7 @@ def test_a_large_hamming_shortlist_is_exact(large, kind, weighted):
     queries, owners = random_codes(np.random.default_rng(3), 5, 64), with_owners(kind, len(table))
     queries[4] = 0
     probes = [[Channel(table, part, owners)] for part in np.split(queries, [1, 4])]
-    for length in (1, 100, 3000):
+    for length in (1, 100, 1000, 3000):
         found = retrieve_many(probes, HAMMING, Fusion.CONCAT, length)
         for probe, subjects in zip(probes, found, strict=True):
             scores = score_subjects(probe, HAMMING, Fusion.CONCAT)
