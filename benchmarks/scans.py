@@ -1,7 +1,8 @@
 """The index scans on a million generated codes of 512 values: the best 100, selection included.
 
 Every side has one thread, since the peers do not spread one probe over several. A peer's figure
-is the least of the variants tried. SCAN_CODES sets another gallery size.
+is the least of the variants tried. `shortlist` takes longer lists, because neither side has
+99.5% of the mates in its best 100. SCAN_CODES sets another gallery size.
 """
 
 import os
@@ -31,7 +32,7 @@ HIT_RATE = 0.995
 TRAINING = 20_000
 
 # Of FAISS's approximate indexes, these two lead. RaBitQ's fast scan, flat or in IVF, is about four
-# times slower, and shorter product codes or fewer probed lists lose the weak mates.
+# times slower, and HNSW, shorter product codes or fewer probed lists lose the weak mates.
 APPROXIMATE = ("PQ128x4fs", "IVF256,PQ128x4fs")
 PROBED_LISTS = 224
 SHORTLISTS = (100, 400, 1600, 3200, 4800, 6400, 9600, 12_800, 19_200, 25_600)
