@@ -1,5 +1,6 @@
 """One search, stage by stage; and verification, which is its last stage on one subject."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,9 +19,10 @@ from .plan import Plan, choose_plan, shortlist_fusion
 from .probes import Trait, group_traits
 from .stages import Evidence, index_channels, leading_subjects, weigh
 
-# Subjects that a stage passes on for each trait: this many, or this share of those it saw.
-SCREEN_DEPTH, SCREEN_SHARE = 100, 0.001
-FINALISTS, FINALIST_SHARE = 32, 0.0001
+# Subjects that a stage passes on for each trait, at least. The screen passes on the square root of
+# the samples that it saw if that is more: of 100,000 fingers, the best 300 hold 99.8% of FVC mates.
+SCREEN_DEPTH = 100
+FINALISTS = 32
 BANK_FINALISTS = 1000
 
 
@@ -99,10 +101,10 @@ class _Search:
         """Add the best of `subjects` (None: everyone) on this trait to the finalists."""
         shelf, matcher = trait.shelf, trait.shelf.matcher
         rows = shelf.rows(trait.position, subjects)
-        wanted = max(FINALISTS, self.options.top, round(FINALIST_SHARE * len(rows)))
+        wanted = max(FINALISTS, self.options.top)
         if self.options.fusion == FusionMethod.CFB:
             wanted = max(wanted, BANK_FINALISTS)
-        depth = max(SCREEN_DEPTH, wanted, round(SCREEN_SHARE * len(rows)))
+        depth = max(SCREEN_DEPTH, wanted, math.isqrt(len(rows)))
         if trait in plan.screened and len(rows) > depth:
             scores = trait.best_scores(matcher.screen, rows)
             subjects = leading_subjects(shelf, rows, scores, depth)
