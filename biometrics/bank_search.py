@@ -48,7 +48,8 @@ def train_bank(samples: Mapping[Matcher, tuple[Templates, Owners]]) -> tuple[Tra
     chosen = choose_training_rows({m.modality: owners for m, (_, owners) in samples.items()})
     encoders, vectors, members = {}, {}, []
     for matcher in (matcher for matcher in samples if matcher.modality in chosen):
-        templates, owners = (array[chosen[matcher.modality]] for array in samples[matcher])
+        rows = chosen[matcher.modality]
+        templates, owners = samples[matcher][0][rows], samples[matcher][1][rows]
         if matcher.vectors(templates[:1]) is None:
             encoder, held = fit_encoder(matcher, IndexSettings(), templates, owners)
             encoders[matcher.modality] = encoder

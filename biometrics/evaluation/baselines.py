@@ -60,7 +60,7 @@ def otf(samples: Floats, owners: Owners) -> Floats:
     peaks = owners[:, None] == np.unique(owners)
     # Least squares, since there are more constraints than dimensions.
     filters = np.linalg.lstsq(spectra.conj() / root, peaks, rcond=1e-5)[0] / root[:, None]
-    return np.fft.ifft(filters, axis=0, norm="ortho").real
+    return np.fft.ifft(filters, axis=0, norm="ortho").real.astype(np.float32)
 
 
 BASELINES: dict[str, Callable[[Floats, Owners], Floats]] = {

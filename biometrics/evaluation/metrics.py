@@ -56,7 +56,7 @@ def rate_by_person(events: ArrayLike, people: ArrayLike) -> Rate:
     share, effect = count / max(trials, 1), 1.0
     if 0 < count < trials:
         excess = np.bincount(person, events - share)
-        effect = max(effect, excess @ excess / (count * (1 - share)))
+        effect = max(effect, float(excess @ excess) / (count * (1 - share)))
     return Rate(count, trials, share, *binomial_interval(count / effect, trials / effect))
 
 

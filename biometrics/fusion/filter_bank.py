@@ -110,7 +110,7 @@ class FilterBank:
         return best_of(self.tails[modalities].evidence(scores), counts * len(probes))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for modality, subspace in self.subspaces.items():
             arrays |= {f"mean:{modality}": subspace.mean, f"axes:{modality}": subspace.axes}
         for modalities, filters in self.filters.items():

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Codes, Floats, Templates
+from ..compiling import kernel
 from ..matchers.base import Matcher, score_matrix
 from ..threads import in_parallel
 from .discretisation import discretise, pack
@@ -108,7 +108,7 @@ def standardise(values: np.ndarray) -> Floats:
     return (centred / np.maximum(norms, 1e-30)).astype(np.float32)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _multiply(rows: Floats, matrix: Floats) -> Floats:
     """`rows @ matrix`. BLAS would round differently for each batch size, and so flip bits."""
     products = np.zeros((len(rows), matrix.shape[1]), np.float32)

@@ -9,9 +9,9 @@ from functools import cache
 from math import erf
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Floats, Owners, Rows
+from ..compiling import kernel
 from .settings import Fusion
 
 TILE = 1024  # subjects whose running values stay in L1
@@ -42,7 +42,7 @@ def _spread(fusion: Fusion, channels: int) -> tuple[float, float]:
     return mean if fusion == Fusion.UNION else -mean, np.sqrt(chances @ (values - mean) ** 2)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _fuse(best: Floats, sign: int, spreads: Floats) -> Floats:
     """The sum if `sign` is 0, else the maximum of `sign * best`, times `sign`."""
     fused, zero = np.empty(best.shape[1], np.float32), np.float32(0)
@@ -66,7 +66,7 @@ def _fuse(best: Floats, sign: int, spreads: Floats) -> Floats:
     return fused
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def keep_best(best: Floats, owners: Owners, scores: np.ndarray, gain: float, offset: float) -> None:
     """Raise each owner's entry of `best` to its row's `gain * score + offset`."""
     factor, shift = np.float32(gain), np.float32(offset)
@@ -76,7 +76,7 @@ def keep_best(best: Floats, owners: Owners, scores: np.ndarray, gain: float, off
             best[owner] = max(best[owner], np.float32(scores[row]) * factor + shift)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def rows_of(owners: Owners, chosen: np.ndarray) -> Rows:
     """The rows of the subjects that `chosen` marks. Its last entry stands for -1 and is false."""
     rows, count = np.empty(len(owners) + 1, np.int64), 0

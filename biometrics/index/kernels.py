@@ -2,8 +2,7 @@
 
 A bit scan keeps a counter for every row of a block, also sliced: plane `d` of the counters holds
 binary digit `d` of all of them. Carry-save adders then add a plane to 512 counters in two
-instructions, with no popcount. These functions call each other, so they share a file for numba's
-cache.
+instructions, with no popcount.
 """
 
 from typing import Any
@@ -13,8 +12,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Rows
-from ..popcount import popcount
-from .lanes import WORDS, add_where, byte_product, load, majority, prefetch, repeat, store
+from ..compiling import helper, kernel
+from ..simd import byte_product, popcount
+from .lanes import WORDS, add_where, load, majority, prefetch, repeat, store
 from .probes import GROUP, UNIT, BitProbes
 from .table import BLOCK, BLOCK_WORDS, LINE, Layout
 
@@ -28,7 +28,7 @@ Words = NDArray[np.int64]
 _four_lines, _one_line = byte_product(4 * LINE), byte_product(LINE)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def count_rows(
     planes: Words, probes: BitProbes, probe: int, blocks: Rows, totals: NDArray[np.int16]
 ) -> None:
@@ -43,7 +43,7 @@ def count_rows(
                 add_where(totals, (index * words + word) * 64, chosen, 1 << digit)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def correlate_levels(
     layout: Layout, probes: NDArray[np.int16], probe: int, rows: Rows, scores: Floats
 ) -> None:
@@ -58,7 +58,7 @@ def correlate_levels(
             scores[index] = _correlate(layout, probes, probe, rows[index])
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def sweep_blocks(
     layout: Layout,
     probes: BitProbes,
@@ -107,7 +107,7 @@ def sweep_blocks(
     return found
 
 
-@njit(nogil=True)
+@helper
 def _refine(
     layout: Layout,
     probes: NDArray[np.int16],
@@ -155,14 +155,14 @@ def _correlate(layout: Layout, probes: NDArray[np.int16], probe: int, row: int) 
     return np.float32(product) * layout.scales[row] * np.float32(1 / UNIT)
 
 
-@njit(nogil=True)
+@helper
 def _counters() -> Words:
     """Room for a block's counters and one more plane, starting on a cache line."""
     memory = np.empty((DIGITS + 1) * BLOCK_WORDS + WORDS, np.int64)
     return memory[(-np.int64(memory.ctypes.data) % LINE) // 8 :]
 
 
-@njit(nogil=True)
+@helper
 def _count_block(
     block: Words, probes: BitProbes, probe: int, words: int, ahead: int, counters: Words
 ) -> int:
@@ -228,7 +228,7 @@ def _add(a: Any, b: Any, c: Any) -> tuple:
     return a ^ b ^ c, majority(a, b, c)
 
 
-@njit(nogil=True)
+@helper
 def _compare(counters: Words, digits: int, floor: int, reached: Words) -> None:
     """Set the bits of `reached` whose counters are at least `floor`, which has no more digits."""
     for word in range(0, BLOCK_WORDS, WORDS):

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from ..matchers.simd import intrinsic, load_vector, sum_vector, vector_pointer
+from ..simd import intrinsic, load_vector, vector_pointer
 
 WORDS = 16  # 64-bit words in a value: two AVX-512 registers, which share their address arithmetic
 
@@ -128,20 +128,3 @@ def _define(function: Any, instruction: str) -> None:
 _define(operator.xor, "xor")
 _define(operator.and_, "and_")
 _define(operator.or_, "or_")
-
-
-def byte_product(count: int) -> Any:
-    """An intrinsic for the dot product of `count` unsigned bytes with signed integers."""
-
-    @intrinsic
-    def product(_typing: Any, unsigned: Any, _at: Any, signed: Any, _signed_at: Any) -> Any:
-        def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-            wide = ir.VectorType(_I32, count)
-            left = load_vector(context, builder, unsigned, values[0], values[1], count)
-            right = load_vector(context, builder, signed, values[2], values[3], count)
-            products = builder.mul(builder.zext(left, wide), builder.sext(right, wide))
-            return sum_vector(builder, products)
-
-        return types.int32(unsigned, types.intp, signed, types.intp), generate
-
-    return product

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Rows
+from ..compiling import kernel
 from .encoder import Encoder
 from .table import BLOCK_WORDS, LINE
 
@@ -55,7 +55,7 @@ def level_probes(queries: Floats) -> NDArray[np.int16]:
     return probes
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _weigh(rotated: Floats, order: Rows) -> NDArray[np.int8]:
     """Signed weights. `order` sorts each probe, so every weight is given to whole groups."""
     count, bits = rotated.shape
@@ -75,7 +75,7 @@ def _weigh(rotated: Floats, order: Rows) -> NDArray[np.int8]:
     return weights
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _list_terms(weights: NDArray[np.int8], weighted: bool) -> tuple:
     """The planes of each weight in the order of memory, with the negative weights first."""
     count, bits = weights.shape

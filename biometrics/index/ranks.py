@@ -5,10 +5,10 @@ coefficient, and Kendall's is tau-b. Either is 0 for a constant code.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Rows
+from ..compiling import kernel
 from .encoder import standardise
 
 
@@ -23,7 +23,7 @@ def kendall(levels: NDArray[np.uint8], query: Floats, rows: Rows) -> Floats:
     return _kendall(levels, order, query[order].searchsorted(query[order], "left"), rows)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _spearman(levels: NDArray[np.uint8], probe: Floats, rows: Rows) -> Floats:
     scores, ranks = np.zeros(len(rows), np.float32), np.empty(256, np.int64)
     for index, row in enumerate(rows):
@@ -42,7 +42,7 @@ def _spearman(levels: NDArray[np.uint8], probe: Floats, rows: Rows) -> Floats:
     return scores
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _kendall(levels: NDArray[np.uint8], order: Rows, smaller: Rows, rows: Rows) -> Floats:
     """`order` sorts the probe, and `smaller[i]` of its values lie below the i-th in that order."""
     scores, probe_pairs = np.zeros(len(rows), np.float32), smaller.sum()

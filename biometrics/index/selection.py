@@ -1,9 +1,9 @@
 """Picks the best of many scores without sorting them."""
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Floats, Owners, Rows
+from ..compiling import kernel
 
 SAMPLE = 8192  # scores from which a floor is estimated
 
@@ -40,7 +40,7 @@ def best_subjects(owners: Owners, scores: Floats, count: int) -> tuple[Owners, F
     return subjects[chosen], merged[chosen]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _merge(owners: Owners, scores: Floats, order: Rows) -> tuple[Owners, Floats]:
     subjects, merged = np.empty(len(order), np.int32), np.empty(len(order), np.float32)
     count, previous = 0, -1

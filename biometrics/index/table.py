@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import DTypeLike, NDArray
 
 from ..arrays import Codes, Floats
+from ..compiling import kernel
 from .discretisation import unpack
 from .encoder import Encoder
 from .settings import Measure
@@ -89,7 +89,7 @@ def _zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _measure_rows(levels: NDArray[np.uint8], length: int, scales: Floats) -> None:
     for row in range(len(levels)):
         total = squares = 0
@@ -101,7 +101,7 @@ def _measure_rows(levels: NDArray[np.uint8], length: int, scales: Floats) -> Non
         scales[row] = np.sqrt(length / spread) if spread else 0
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _slice_rows(digits: NDArray[np.uint8], planes: NDArray[np.int64], first: int) -> None:
     """Write `digits`, (n, bits) of 0 or 1, as the rows from `first` on."""
     bits = digits.shape[1]

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 
 from ..arrays import Floats, Rows, Template, Templates
+from ..compiling import kernel
+from ..simd import byte_product, intrinsic, load_vector, read_only
 from .base import Matcher
-from .simd import intrinsic, load_vector, read_only, sum_vector
 
 CHUNK = 128
 SCALE_BYTES = 4
@@ -63,21 +64,7 @@ class EmbeddingMatcher(Matcher):
         return unpack(templates, self.length)
 
 
-@intrinsic
-def _chunk_product(_: Any, unsigned: Any, unsigned_at: Any, signed: Any, signed_at: Any) -> Any:
-    """Unsigned times signed bytes, summed: the form that LLVM turns into VNNI instructions."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        wide = ir.VectorType(ir.IntType(32), CHUNK)
-        left = builder.zext(
-            load_vector(context, builder, unsigned, values[0], values[1], CHUNK), wide
-        )
-        right = builder.sext(
-            load_vector(context, builder, signed, values[2], values[3], CHUNK), wide
-        )
-        return sum_vector(builder, builder.mul(left, right))
-
-    return types.int32(unsigned, types.int64, signed, types.int64), generate
+_chunk_product = byte_product(CHUNK)
 
 
 @intrinsic
@@ -89,7 +76,7 @@ def _float_at(_: Any, array: Any, at: Any) -> Any:
     return types.float32(array, types.int64), generate
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _cosines(probe: Template, templates: Templates, rows: Rows, scores: Floats) -> None:
     length = len(probe) - SCALE_BYTES
     signed = np.empty(length, np.int8)

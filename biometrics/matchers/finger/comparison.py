@@ -8,8 +8,8 @@ which keeps the impostors' tail level; what lies outside the overlap counts for 
 import numpy as np
 
 from ...arrays import Floats, Rows
+from ...compiling import helper, kernel
 from . import pairing
-from .kernels import helper, kernel
 from .lanes import (
     LANES,
     absolute,

@@ -10,16 +10,16 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from .kernels import helper
+from ...compiling import helper
+from ...simd import intrinsic
 
 LANES = 16
 
 Vector: TypeAlias = Any  # a value of type `Lanes`, which exists in compiled code only
-intrinsic: Any = extending.intrinsic  # numba's stubs count the typing context as an argument
 
 
 class Lanes(types.Type):

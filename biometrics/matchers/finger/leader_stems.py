@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from ...arrays import Floats, Pixels
+from ...compiling import fast_kernel
 from .lanes import LANES, absolute, floats, load, maximum, minimum, root, store
 
 Weights: TypeAlias = dict[str, list[np.ndarray]]  # by the layer's name, as Keras lays them out
@@ -49,7 +50,7 @@ def _gelu(x: Any) -> Any:
     return maximum(x, 0) - z * 0.5**0.5 / p
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@fast_kernel
 def _stem(padded: Floats, table: Floats, keep_largest: bool) -> Floats:
     channels, height, width = len(table), padded.shape[0] - 8, padded.shape[1] - 8
     pooled = np.empty((channels, height // 2, width // 2), np.float32)

@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit
 
 from ...arrays import Floats
+from ...compiling import helper
 from .descriptors import BITS, WORDS
-from .kernels import helper
 from .lanes import (
     LANES,
     Vector,

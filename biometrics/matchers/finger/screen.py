@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...arrays import Floats, Rows
-from .kernels import kernel
+from ...compiling import kernel
 from .lanes import LANES, floats, load, to_floats, total
 from .pairing import (
     AGREEMENT,

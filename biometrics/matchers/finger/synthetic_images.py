@@ -7,10 +7,10 @@ Ridges grow from random seeds under oriented filters, and minutiae form where th
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from PIL import Image, ImageDraw
 
 from ...arrays import Floats, Pixels
+from ...compiling import fast_kernel
 
 HEIGHT, WIDTH = 384, 320  # of an impression, at 500 dpi
 SKIN = (256, 224)  # of the whole finger, grown at half of that resolution
@@ -78,7 +78,7 @@ def _ridge_filters() -> Floats:
     return np.pad(filters, [(0, 0), (0, 0), (0, TAPS - SIDE**2)]).astype(np.float32)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@fast_kernel
 def _filter(padded: Floats, filters: Floats, period: np.ndarray, direction: np.ndarray) -> Floats:
     filtered = np.empty(period.shape, np.float32)
     for y in range(period.shape[0]):

@@ -15,9 +15,9 @@ import numpy as np
 from numba import njit
 
 from ...arrays import Floats, Template, Templates
+from ...compiling import helper, kernel
 from ...formats.minutiae import Minutiae
 from .descriptors import WORDS, describe
-from .kernels import helper, kernel
 from .lanes import LANES, Vector
 from .spectrum import ROWS, spectrum_of
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numpy.typing import NDArray
 
 from ...arrays import Floats, Rows, Template, Templates
-from ..simd import intrinsic, load_vector, read_only, sum_vector, vector_pointer
+from ...compiling import kernel
+from ...simd import intrinsic, load_vector, read_only, sum_vector, vector_pointer
 
 CELLS = 32
 PLANES = 3
@@ -86,7 +87,7 @@ def _settled_distance(_: Any, distances: Any, at: Any) -> Any:
     return types.int32(distances, types.int64), generate
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _move(code: Template) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """The code under every shift, with a fourth plane that marks the cells still inside.
 
@@ -116,7 +117,7 @@ def _move(code: Template) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     return moved, outside
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _agreements(code: Template, templates: Templates, rows: Rows, scores: Floats) -> None:
     moved, outside = _move(code)
     distances = np.empty_like(outside)
