@@ -2,27 +2,42 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 
 from .answers import Ranked, SearchOptions
 from .fusion.decision import clearly_different, match_threshold
 from .gallery import Gallery, ProbeSample
-from .probes import alike_groups, group_traits
-from .search import search
+from .probes import alike_groups, group_traits, with_sides_swapped
+from .search import FEWEST_COUNTED, search_as_labelled
 from .stages import weigh
 from .traits import ONE_PER_PERSON
 
+POSSIBLE_FPIR = 0.01  # this share of new people resembles someone enough to be mentioned
 
-def find_misfits(gallery: Gallery, subject: int, samples: Sequence[ProbeSample]) -> set[int]:
-    """The places of the samples that clearly are not this subject's, as under a mistyped id.
+
+class Likeness(Enum):
+    LIKELY = auto()  # passes the threshold of a default search
+    POSSIBLE = auto()
+
+
+@dataclass(frozen=True)
+class Fit:
+    misfits: set[int]  # places among the new samples
+    recognised: bool  # one of them matches an earlier sample of the subject
+
+
+def check_fit(gallery: Gallery, subject: int, samples: Sequence[ProbeSample]) -> Fit:
+    """Find the samples that clearly are not this subject's, as under a mistyped id.
 
     `gallery` holds the subject's earlier samples, if any. Fingers or palms that come together with
     no position may be different ones, so they are not checked against each other.
     """
     fits = [_fits(gallery, subject, sample) for sample in samples]
     if False in fits and True not in fits:
-        return set(range(len(samples)))  # all of them are one other person's
+        return Fit(set(range(len(samples))), False)  # all of them are one other person's
     by_trait = defaultdict(list)
     for place, sample in enumerate(samples):
         if sample.position or sample.modality in ONE_PER_PERSON:
@@ -38,7 +53,7 @@ def find_misfits(gallery: Gallery, subject: int, samples: Sequence[ProbeSample])
         if not fitting and trait not in earlier:
             fitting = groups[:1]
         misfits.update(place for group in groups if group not in fitting for place in group)
-    return misfits
+    return Fit(misfits, True in fits)
 
 
 def _fits(gallery: Gallery, subject: int, sample: ProbeSample) -> bool | None:
@@ -50,8 +65,10 @@ def _fits(gallery: Gallery, subject: int, sample: ProbeSample) -> bool | None:
     return not clearly_different(calibration, float(evidence[0]))
 
 
-def find_matches(gallery: Gallery, samples: Sequence[ProbeSample], size: int) -> list[Ranked]:
-    """The subjects who pass the threshold of a default search among `size` subjects."""
+def find_matches(
+    gallery: Gallery, samples: Sequence[ProbeSample], size: int
+) -> list[tuple[Ranked, Likeness]]:
+    """The subjects who seem to be this person, among `size` subjects, the likeliest first."""
     shelves = gallery.shelves
     usable = [
         s for s in samples if s.modality in shelves and shelves[s.modality].calibration.trusted
@@ -59,10 +76,20 @@ def find_matches(gallery: Gallery, samples: Sequence[ProbeSample], size: int) ->
     if not (usable and len(gallery)):
         return []
     options = SearchOptions()
-    threshold = match_threshold(options.fpir, size)
-    # One trait is enough: someone who enrolls twice may bring another person's photo.
+    likely, possible = (
+        match_threshold(fpir, max(size, FEWEST_COUNTED)) for fpir in (options.fpir, POSSIBLE_FPIR)
+    )
+    best: dict[int, Ranked] = {}
+    for probe in filter(None, (usable, with_sides_swapped(gallery, usable))):
+        for found in search_as_labelled(gallery, probe, options).ranking:
+            best[found.subject] = max(best.get(found.subject, found), found, key=_strength)
     return [
-        found
-        for found in search(gallery, usable, options).ranking
-        if max(found.score, *found.traits.values()) >= threshold
+        (found, Likeness.LIKELY if _strength(found) >= likely else Likeness.POSSIBLE)
+        for found in sorted(best.values(), key=_strength, reverse=True)
+        if _strength(found) >= possible
     ]
+
+
+def _strength(found: Ranked) -> float:
+    """One trait is enough: someone who enrolls twice may bring another person's photo."""
+    return max(found.score, *found.traits.values())

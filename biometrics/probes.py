@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from .arrays import Floats, Rows, Templates
 from .fusion.decision import clearly_different
 from .gallery import Gallery, ProbeSample, Shelf
 from .matchers.base import Kernel, score_matrix, score_rows
-from .traits import ONE_PER_PERSON
+from .traits import ONE_PER_PERSON, other_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,7 @@ class Trait:
     position: str | None
     templates: Templates
     mask: int  # the enrolled traits that it may be compared with; see `Gallery.mask`
+    mixed: bool = False  # its samples seem to be of different people
 
     @property
     def modality(self) -> str:
@@ -48,14 +49,26 @@ def group_traits(gallery: Gallery, probe: Sequence[ProbeSample]) -> list[Trait]:
             continue
         shelf, templates = gallery.shelves[modality], np.stack(listed)
         name = f"{modality}/{position}" if position else modality
+        groups = alike_groups(shelf, templates)
         if position or modality in ONE_PER_PERSON:
-            groups = [np.arange(len(templates))]
-        else:
-            groups = alike_groups(shelf, templates)
+            traits.append(Trait(name, shelf, position, templates, mask, mixed=len(groups) > 1))
+            continue
         for number, group in enumerate(groups, 1):
             label = f"{name}#{number}" if len(groups) > 1 else name
             traits.append(Trait(label, shelf, position, templates[group], mask))
     return traits
+
+
+def with_sides_swapped(gallery: Gallery, probe: Sequence[ProbeSample]) -> list[ProbeSample]:
+    """The probe as if left and right had been confused; empty if that would reach nobody new."""
+    swapped = [replace(sample, position=other_side(sample.position)) for sample in probe]
+    reaches_more = any(
+        gallery.count(
+            gallery.mask(one.modality, other.position) & ~gallery.mask(one.modality, one.position)
+        )
+        for one, other in zip(probe, swapped, strict=True)
+    )
+    return swapped if reaches_more else []
 
 
 def alike_groups(shelf: Shelf, templates: Templates) -> list[Rows]:

@@ -16,7 +16,7 @@ from .fusion.decision import Verdict, clearly_different, decide, match_threshold
 from .gallery import Gallery, ProbeSample
 from .index.retrieval import retrieve
 from .plan import Plan, choose_plan, shortlist_fusion
-from .probes import Trait, group_traits
+from .probes import Trait, group_traits, with_sides_swapped
 from .stages import Evidence, index_channels, leading_subjects, weigh
 
 # Subjects that a stage passes on for each trait, at least. The screen passes on the square root of
@@ -24,9 +24,25 @@ from .stages import Evidence, index_channels, leading_subjects, weigh
 SCREEN_DEPTH = 100
 FINALISTS = 32
 BANK_FINALISTS = 1000
+# A few subjects cannot show how alike the register's people are, so they count as this many.
+FEWEST_COUNTED = 10
+
+_MIXED = "The probe's own samples of one trait seem to be of different people."
+_SWAPPED = "Nobody matches as labelled, but someone does with left and right exchanged."
 
 
 def search(gallery: Gallery, probe: Sequence[ProbeSample], options: SearchOptions) -> Answer:
+    answer = search_as_labelled(gallery, probe, options)
+    if answer.decision == Decision.NO_MATCH and (swapped := with_sides_swapped(gallery, probe)):
+        other = search_as_labelled(gallery, swapped, options)
+        if other.ranking and other.ranking[0].score >= other.threshold:
+            return replace(other, decision=Decision.REVIEW, reason=_SWAPPED)
+    return answer
+
+
+def search_as_labelled(
+    gallery: Gallery, probe: Sequence[ProbeSample], options: SearchOptions
+) -> Answer:
     traits = group_traits(gallery, probe)
     run = _Search(gallery, traits, options)
     plan = choose_plan(traits, len(gallery), options)
@@ -46,6 +62,7 @@ def search(gallery: Gallery, probe: Sequence[ProbeSample], options: SearchOption
         evidence, verdict = rank_by_filter_bank(gallery.filter_bank, traits, evidence, verdict)
         run.timed("filter bank", len(evidence.subjects))
 
+    verdict = _unless_mixed(verdict, traits)
     comparable = gallery.count(_mask(traits))
     not_compared = len(gallery) - comparable
     if verdict.decision == Decision.NO_MATCH:
@@ -72,7 +89,8 @@ def verify(
     evidence = weigh(traits, np.array([subject]))
     if not len(evidence.subjects):
         return None
-    return evidence, decide(evidence.by_trait, [t.shelf.calibration for t in traits], 1, fmr)
+    verdict = decide(evidence.by_trait, [trait.shelf.calibration for trait in traits], 1, fmr)
+    return evidence, _unless_mixed(verdict, traits)
 
 
 class _Search:
@@ -122,7 +140,7 @@ class _Search:
 
     def judge(self) -> tuple[Evidence, Verdict]:
         evidence = weigh(self.traits, self._finalists)
-        size, fpir = max(len(self.gallery), 1), self.options.fpir
+        size, fpir = max(len(self.gallery), FEWEST_COUNTED), self.options.fpir
         if len(evidence.subjects):
             calibrations = [trait.shelf.calibration for trait in self.traits]
             verdict = decide(evidence.by_trait, calibrations, size, fpir)
@@ -150,6 +168,12 @@ def _settled(plan: Plan, traits: list[Trait], evidence: Evidence, verdict: Verdi
         for trait, value in zip(traits, evidence.by_trait[:, 0], strict=True)
         if trait in plan.indexed
     )
+
+
+def _unless_mixed(verdict: Verdict, traits: Sequence[Trait]) -> Verdict:
+    if verdict.decision == Decision.MATCH and any(trait.mixed for trait in traits):
+        return replace(verdict, decision=Decision.REVIEW, reason=_MIXED)
+    return verdict
 
 
 def _unless_unseen(

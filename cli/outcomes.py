@@ -35,7 +35,7 @@ def _(result: results.Enrolled, session: Session) -> Exit:
         f" {result.unchanged:,} enrolled already, {len(result.rejected):,} rejected."
     ]
     for held in result.held:
-        lines.append(f"Held: {held.file} (sample {held.sample}) does not look like {held.subject}.")
+        lines.append(f"Held: {held.file}, sample {held.sample} of {held.subject}: {held.error}.")
     if result.held:
         lines.append(
             "Held samples are not searched. Keep one with `idsieve subject confirm ID`, or remove"
@@ -45,6 +45,12 @@ def _(result: results.Enrolled, session: Session) -> Exit:
         lines.append(
             f"Likely duplicate: {pair.subject} matches {pair.other} ({_traits(pair.traits)})."
         )
+    for pair in result.possible:
+        lines.append(
+            f"Worth a look: {pair.subject} resembles {pair.other} ({_traits(pair.traits)})."
+        )
+    if result.unchecked:
+        lines.append("Outdated templates were not searched; run `idsieve reextract`, then `dedup`.")
     if result.duplicates:
         lines.append(
             "Compare them with `idsieve dedup --report DIR`, then `idsieve subject merge`."

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ..biometrics.traits import modality_of
 from ..workers.requests import Delete
 from ..workers.sources import subject_id
 from . import options as opt
@@ -41,10 +42,13 @@ def delete(
 def list_subjects(
     session: Session,
     held: Annotated[bool, typer.Option("--held", help="Only those with held samples.")] = False,
+    without: Annotated[
+        str | None, typer.Option(metavar="M", help="Only those with no sample of this modality.")
+    ] = None,
 ) -> None:
     """List the subjects, in the order of their enrollment."""
     with session.register() as register:
-        found = list(register.subjects(held))
+        found = list(register.subjects(held, without and modality_of(without)))
     rows = (
         (
             one.subject,
@@ -103,7 +107,10 @@ def confirm(session: Session, subject: opt.SubjectId, sample: SampleNumber = Non
     """Let a subject's held samples into searches."""
     with session.register() as register:
         ids = register.confirm(subject_id(subject), sample)
-    session.show({"confirmed": ids}, f"Confirmed {count(len(ids), 'sample')}.")
+    session.show(
+        {"confirmed": ids},
+        f"Confirmed {count(len(ids), 'sample')}. `idsieve dedup` checks for duplicates.",
+    )
 
 
 @command(subject_app, "idsieve subject merge 007 153")

@@ -156,6 +156,11 @@ def release(db: Connection, gallery: int, subject: int, samples: Sequence[int]) 
     galleries.log_change(db, gallery, [subject])
 
 
+def count_owners(db: Connection, gallery: int, modality: str) -> int:
+    query = "SELECT count(DISTINCT subject) FROM samples WHERE gallery = ? AND modality = ?"
+    return db.execute(query, (gallery, modality)).fetchone()[0]
+
+
 def count_held(db: Connection, gallery: int) -> int:
     query = "SELECT count(*) FROM samples WHERE gallery = ? AND held"
     return db.execute(query, (gallery,)).fetchone()[0]

@@ -84,7 +84,7 @@ _GALLERIES = """
         crop INTEGER                 -- in the vault
     )
 
-    CREATE INDEX samples_by_subject ON samples (gallery, subject)
+    CREATE INDEX samples_by_subject ON samples (gallery, subject, modality)
 
     CREATE INDEX samples_held ON samples (gallery, subject) WHERE held
 

@@ -25,7 +25,8 @@ from .resident import read_batch
 from .results import IndexBuilt, Trained
 from .work import Work
 
-CALIBRATE_GROWTH = 1.5
+# A calibration is refitted at this growth. While it is small, it changes fast and costs little.
+GROWTH, SMALL_GROWTH, SMALL = 1.5, 1.1, 200
 INDEX_FROM = 5000  # samples: about here a shortlist starts to pay for a finger or a palm
 CODE_PAGE = 2048
 BANK_SAMPLES = 6000
@@ -99,7 +100,8 @@ def calibrate_where_due(work: Work) -> None:
 
     def due_at(modality: str) -> float:
         model = fitted.model(ModelKind.CALIBRATION, modality)
-        return max(FEWEST_SUBJECTS, CALIBRATE_GROWTH * model.fitted_on if model else 0)
+        size = model.fitted_on if model else 0
+        return max(FEWEST_SUBJECTS, size * (SMALL_GROWTH if size < SMALL else GROWTH))
 
     for modality, count in count_samples(work).items():
         if count >= due_at(modality):

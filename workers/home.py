@@ -172,11 +172,13 @@ class Home:
 
     def _has(self, gallery: int, item: Item) -> bool:
         """Whether the file is enrolled already, which makes a repeated import quick."""
+        if item.sample and (item.sample.dpi or item.sample.pick):
+            return False  # they may be corrections, and only the template can tell
         with self.store.read() as db:
             if not (subject := subjects.find(db, gallery, item.subject or "")):
                 return False
             own = samples.of_subjects(db, gallery, [subjects.keeper(db, gallery, subject).number])
-        return any((s.digest, s.stamp) == (item.digest, item.stamp) for s in own)
+        return any(map(item.is_enrolled_as, own))
 
     def note_try(self, lease: Lease, place: int) -> None:
         with self.store.write() as db:

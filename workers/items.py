@@ -10,6 +10,7 @@ import msgspec
 
 from ..biometrics.samples import Extraction, Sample
 from ..storage.notes import ERASED
+from ..storage.samples import StoredSample
 from ..storage.tasks import StagedInput
 from .results import Rejected
 from .sources import Entry, Input, Listing, Rejection, read_entry
@@ -38,6 +39,14 @@ class Item:
 
     def failed(self, reason: str) -> "Item":
         return replace(self, sample=None, extraction=None, error=reason)
+
+    def is_enrolled_as(self, stored: StoredSample) -> bool:
+        same = (stored.modality, stored.digest, stored.stamp) == (
+            self.modality,
+            self.digest,
+            self.stamp,
+        )
+        return same and self.position in (None, stored.position)
 
     def without_crop(self) -> "Item":
         return replace(self, extraction=self.extraction and replace(self.extraction, crop=b""))

@@ -79,12 +79,16 @@ class Register:
     def __exit__(self, *_: object) -> None:
         self.store.close()
 
-    def subjects(self, held_only: bool = False) -> Iterator[SubjectSummary]:
+    def subjects(
+        self, held_only: bool = False, without: str | None = None
+    ) -> Iterator[SubjectSummary]:
+        """All subjects, or only those with held samples, or with no sample of a modality."""
         db = self.store.db
         for name, listed in subjects.listing(db, self._row(db).id, held_only):
             own = json.loads(listed)
             modalities = dict(Counter(modality for modality, _ in own))
-            yield SubjectSummary(name, len(own), modalities, sum(held for _, held in own))
+            if without not in modalities:
+                yield SubjectSummary(name, len(own), modalities, sum(held for _, held in own))
 
     def subject(self, name: str) -> SubjectDetail:
         """The subject of this id, or the one that it was merged into."""
@@ -141,6 +145,11 @@ class Register:
         with self.store.write() as db:
             gallery, kept = self._row(db).id, self._keeper(db, name).name
             parted = subjects.unmerge(db, gallery, subjects.get(db, gallery, name)).name
+            for one in (kept, parted):
+                if not self.subject(one).samples:
+                    raise JobError(
+                        f"{one!r} would be left with no sample; enroll one under that id first"
+                    )
             self.record("unmerge", kept, parted)
         return kept, parted
 

@@ -22,6 +22,7 @@ class Held:
     subject: str
     sample: int
     file: str
+    error: str  # why
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Enrolled:
     rejected: list[Rejected] = field(default_factory=list)
     held: list[Held] = field(default_factory=list)
     duplicates: list[Duplicate] = field(default_factory=list)
+    possible: list[Duplicate] = field(default_factory=list)  # alike, but short of a match
+    unchecked: int = 0  # new subjects whom outdated templates kept from the duplicate check
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class ModalityStatus:
     modality: str
     matcher: str
     samples: int
+    lacking: int  # subjects who have none
     stale: int  # made by another matcher or version, and so not searched
     indexed: bool
 
@@ -90,13 +91,16 @@ def _with_matchers(db: Connection, row: GalleryRow, status: Status) -> Status:
         if total := sum(count for (modality, _), count in counts.items() if modality == name):
             stale = total - counts.get((name, matcher.stamp), 0)
             indexed = fitted.encoder(name) is not None
-            modalities.append(ModalityStatus(name, matcher.stamp, total, stale, indexed))
+            lacking = row.subjects - samples.count_owners(db, row.id, name)
+            modalities.append(ModalityStatus(name, matcher.stamp, total, lacking, stale, indexed))
     names = [one.modality for one in modalities]
     settled = []
     for traits in [[name] for name in names] + [names] * (len(names) > 1):
         calibrations = list(map(fitted.calibration, traits))
-        shares = settled_share(calibrations, row.subjects, SearchOptions().fpir)
-        settled.append(Settled(traits, *(round(share, 3) for share in shares)))
+        enrolled, strangers = settled_share(calibrations, row.subjects, SearchOptions().fpir)
+        if any(traits == [one.modality] and (one.lacking or one.stale) for one in modalities):
+            strangers = 0  # someone cannot be compared, so nobody can be ruled out
+        settled.append(Settled(traits, round(enrolled, 3), round(strangers, 3)))
     bank = fitted.model(ModelKind.FILTER_BANK) is not None
     status = replace(status, filter_bank=bank, modalities=modalities, settled=settled)
     return replace(status, advice=_advice(status))
@@ -108,7 +112,13 @@ def _advice(status: Status) -> list[str]:
         advice.append(f"{stale} samples are not searched until you run `idsieve reextract`.")
     if status.held:
         advice.append(f"{status.held} samples are held; see `idsieve subject list --held`.")
-    for one in status.settled:
+    lacking = {own.modality: own.lacking for own in status.modalities if own.lacking}
+    for name, count in lacking.items():
+        advice.append(
+            f"{count} subjects have no {name}, so a {name} alone never gives no_match;"
+            f" see `idsieve subject list --without {name}`."
+        )
+    for one in (one for one in status.settled if one.traits[0] not in lacking):
         if len(one.traits) == 1 and min(one.enrolled, one.strangers) < SECOND_TRAIT_BELOW:
             advice.append(
                 f"At this size one {one.traits[0]} often needs review: a second trait is needed."

@@ -98,8 +98,9 @@ class IndexStudy:
 
 def build_index(split: Split, settings: IndexSettings = DEFAULT) -> Index:
     matcher, training = split.matcher, slice(TRAINING_SAMPLES)
+    pool = None if settings.rule == Rule.SYNTHETIC else split.pool
     encoder, held = fit_encoder(
-        matcher, settings, split.enrolled[training], split.owners[training], split.pool
+        matcher, settings, split.enrolled[training], split.owners[training], pool
     )
     table = CodeTable(encoder)
     table.extend(encoder.encode(matcher, split.enrolled))

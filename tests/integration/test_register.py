@@ -8,7 +8,7 @@ from idsieve.biometrics.answers import FusionMethod, Mode, SearchOptions
 from idsieve.biometrics.index.settings import IndexSettings
 from idsieve.storage.errors import NotFoundError, StoreError
 from idsieve.workers import fitting, safekeeping
-from idsieve.workers.errors import JobFailedError
+from idsieve.workers.errors import JobError, JobFailedError
 from idsieve.workers.jobs import dedup as dedup_job
 from idsieve.workers.register import Register
 from idsieve.workers.requests import (
@@ -227,3 +227,42 @@ def test_the_filter_bank_needs_no_retraining_and_takes_missing_traits(node, peop
         for person, modalities in (2, both), (3, ["palm"]), (14, both):
             probe = people.listing([person], [1], modalities).entries
             assert best(client, *probe, **cfb)[1] == name(person)
+
+
+def test_outdated_templates_do_not_switch_the_checks_off(client, register, people):
+    client.run(Enroll(), only(people.entry(50, subject=name(1))))
+    register.configure(["pixels:palm"])
+    mistyped, still_held = people.entry(51, subject=name(2)), people.entry(50, subject=name(1))
+    result = client.run(Enroll(), only(mistyped, still_held, people.entry(52)))
+    assert [one.subject for one in result.held] == [name(2), name(1)]
+    assert result.unchecked == 1
+    (rejected,) = client.run(Enroll(Duplicates.REFUSE), only(people.entry(5, subject="x"))).rejected
+    assert "reextract" in rejected.error
+
+
+def test_a_new_trait_that_is_someone_elses_is_held(client, register, people):
+    client.run(Enroll(), only(people.entry(70, 0, "finger")))
+    status = client.status()
+    assert {one.modality: one.lacking for one in status.modalities} == {"finger": 20, "palm": 1}
+    assert [one.strangers for one in status.settled[:2]] == [0, 0]
+    assert [one.subject for one in register.subjects(without="palm")] == [name(70)]
+    result = client.run(Enroll(), only(people.entry(4, 1, subject=name(70))))
+    assert name(4) in result.held[0].error
+    assert not result.duplicates
+    assert not client.run(Enroll(), only(people.entry(70))).held
+
+
+def test_the_same_file_with_a_corrected_position_replaces_its_sample(client, register, people):
+    for position, stored in ("left", 1), ("right", 1), ("right", 0), (None, 0):
+        result = client.run(Enroll(), only(people.entry(80, position=position)))
+        assert (result.samples, result.held) == (stored, [])
+    assert [one.position for one in register.subject(name(80)).samples] == ["right"]
+
+
+def test_an_unmerge_never_leaves_a_subject_without_samples(client, register):
+    (own,) = register.subject(name(2)).samples
+    register.merge(name(1), name(2))
+    client.run(Delete(name(1), own.sample))
+    with pytest.raises(JobError, match="no sample"):
+        register.unmerge(name(2))
+    assert client.status().subjects == 19

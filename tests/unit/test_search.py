@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from idsieve.biometrics import dedup, plan
 from idsieve.biometrics.answers import Decision, FusionMethod, Mode, SearchOptions
-from idsieve.biometrics.enrollment import find_matches, find_misfits
+from idsieve.biometrics.enrollment import Likeness, check_fit, find_matches
 from idsieve.biometrics.errors import SettingError
 from idsieve.biometrics.gallery import ENROLLED, Batch, Gallery, ProbeSample
 from idsieve.biometrics.index.settings import IndexSettings
@@ -120,6 +120,20 @@ def test_a_search_that_left_someone_out_never_answers_no_match():
     assert (answer.decision, answer.not_compared) == (Decision.REVIEW, 2)
 
 
+def test_swapped_hands_are_neither_matched_nor_lost():
+    gallery = gallery_of(hands(0), hands(1))
+    swapped = [finger(2, 1, LEFT), finger(3, 1, RIGHT)]
+    answer = search(gallery, swapped, SearchOptions())
+    assert (answer.decision, answer.ranking[0].subject) == (Decision.REVIEW, 1)
+    assert find_matches(gallery, swapped, 2)[0][0].subject == 1
+
+
+def test_a_probe_whose_samples_are_of_two_people_is_no_match_for_either():
+    gallery, probe = gallery_of(hands(0)), [hands(0, 1)[0], hands(9)[0]]
+    assert search(gallery, probe, SearchOptions()).decision == Decision.REVIEW
+    assert verify(gallery, probe, 0, 1e-4)[1].decision == Decision.REVIEW
+
+
 def test_fingers_that_point_at_two_people_give_review(indexed):
     answer = search(indexed, [hands(3)[0], hands(4)[1]], SearchOptions())
     assert answer.decision == Decision.REVIEW
@@ -200,11 +214,12 @@ def test_leading_subjects_are_those_of_a_full_sort(indexed, seed, count):
     ],
 )
 def test_which_new_samples_are_held(earlier, new, misfits):
-    assert find_misfits(gallery_of(earlier), 0, new) == misfits
+    assert check_fit(gallery_of(earlier), 0, new).misfits == misfits
 
 
 def test_one_matching_trait_is_enough_for_a_duplicate(indexed):
-    assert [one.subject for one in find_matches(indexed, [hands(5)[0], hands(900)[1]], SIZE)] == [5]
+    ((found, likeness),) = find_matches(indexed, [hands(5)[0], hands(900)[1]], SIZE)
+    assert (found.subject, likeness) == (5, Likeness.LIKELY)
     assert find_matches(indexed, hands(900), SIZE) == []
 
 

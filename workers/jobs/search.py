@@ -2,7 +2,7 @@
 
 from ...biometrics.answers import Answer, Decision
 from ...biometrics.search import search
-from ...storage import audit, galleries, subjects
+from ...storage import audit, galleries, samples, subjects
 from ...storage.database import Connection
 from .. import fitting
 from ..items import Item, by_subject
@@ -52,6 +52,9 @@ def _describe(
     ]
     if answer.decision == Decision.MATCH:
         audit.record_subjects(db, job.actor, "match", row, [answer.ranking[0].subject], job.id)
+    reason = answer.reason
+    if answer.decision == Decision.NO_MATCH and (held := samples.count_held(db, row.id)):
+        reason += f" Held samples, {held} in all, were not searched."
     found = Found(
         job.id,
         name,
@@ -60,7 +63,7 @@ def _describe(
         answer.gallery_size,
         answer.compared,
         answer.not_compared,
-        answer.reason,
+        reason,
         answer.threshold,
         answer.extrapolated,
         rejected,
