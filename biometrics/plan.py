@@ -9,6 +9,7 @@ import numpy as np
 from .answers import FusionMethod, Mode, SearchOptions
 from .arrays import Rows
 from .errors import SettingError
+from .fusion.decision import settled_share
 from .gallery import Shelf
 from .index.retrieval import Channel, retrieve
 from .index.settings import Fusion, Measure, Storage
@@ -87,7 +88,8 @@ def _screen_pays(shelf: Shelf) -> bool:
 def _index_pays(shelf: Shelf) -> bool:
     """M t_m > n t_m + P M t_m + M t_rho, with the screen as the matcher where there is one.
 
-    A search that the shortlist does not settle pays for both paths, so the gain must be twofold.
+    Only a match ends at the shortlist. So M t_m is saved for the share of enrolled people who match
+    at this size, and strangers pay for both paths, for which the gain must be twofold.
     """
     if len(shelf) <= SMALL or shelf.index is None:
         return False
@@ -96,7 +98,8 @@ def _index_pays(shelf: Shelf) -> bool:
     direct = size * costs.screen
     references = len(shelf.index.encoder.references)
     through_index = (references + PENETRATION * size) * costs.screen + size * costs.scan
-    return direct > max(2 * through_index, NEGLIGIBLE)
+    matched, _ = settled_share([shelf.calibration], size, SearchOptions.fpir)
+    return direct > NEGLIGIBLE and matched * direct > 2 * through_index
 
 
 def _costs(shelf: Shelf) -> Costs:

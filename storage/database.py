@@ -210,6 +210,16 @@ class Store:
         """The store's one write lock. Every search needs it too, so hold it briefly."""
         return transaction(self.db)
 
+    @contextmanager
+    def write_lightly(self) -> Iterator[Connection]:
+        """A commit that a power cut may undo, and so need not wait for the disk."""
+        self.db.execute("PRAGMA synchronous = NORMAL")
+        try:
+            with self.write() as db:
+                yield db
+        finally:
+            self.db.execute("PRAGMA synchronous = FULL")
+
     def require_room(self, size: int) -> None:
         free = shutil.disk_usage(self.folder).free
         if free < 2 * size + SPARE_BYTES:  # once in the WAL and once in the database

@@ -40,6 +40,7 @@ def celery_app(url: str) -> "Celery":
         task_ignore_result=True,
         task_publish_retry=False,
         broker_transport_options={
+            "ack_emulation": False,  # the ledger, not Redis, gives unfinished work out again
             "max_retries": 0,
             "socket_timeout": SOCKET_SECONDS,
             "socket_connect_timeout": SOCKET_SECONDS,

@@ -135,7 +135,7 @@ class Home:
     def claim(self, queues: list[str], worker: str, job: str | None) -> Lease | None:
         if tasks.next_in_turn(self.store.db, queues, job) is None:
             return None
-        with self.store.write() as db:
+        with self.store.write_lightly() as db:  # a claim that is undone is made again
             return tasks.claim(db, queues, worker, job)
 
     def assignment(self, lease: Lease) -> Assignment:

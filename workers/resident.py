@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
 from fasteners import ReaderWriterLock
 
 from ..biometrics.answers import SearchOptions
-from ..biometrics.arrays import Codes, GrowingArray, Templates
+from ..biometrics.arrays import Codes, GrowingArray, Rows, Templates
 from ..biometrics.gallery import Batch, Gallery, Index, ProbeSample, Shelf
 from ..biometrics.index.encoder import Encoder
 from ..biometrics.index.table import CodeTable
@@ -81,8 +82,7 @@ class Resident:
                     self._gallery, self._ids = Gallery([]), {}
                     changed = range(subjects.issued(db, fitted.row.id))
                 self._add_shelves(db, fitted)
-                for start in range(0, len(changed), PAGE):
-                    self._load(db, fitted, changed[start : start + PAGE])
+                self._load(db, fitted, changed)
                 fitted.equip(self._gallery)
                 self._applied = fitted
         return fitted
@@ -100,7 +100,23 @@ class Resident:
             elif fitted.encoder(modality) is None:
                 self._gallery.shelves[modality].index = None
 
-    def _load(self, db: Connection, fitted: Fitted, numbers: Sequence[int]) -> None:
+    def _load(self, db: Connection, fitted: Fitted, changed: Sequence[int]) -> None:
+        """A page is laid out in memory, which takes as long as reading, while the next is read."""
+        with ThreadPoolExecutor(1) as placer:
+            placing = None
+            for start in range(0, len(changed), PAGE):
+                numbers = changed[start : start + PAGE]
+                page = self._read_page(db, fitted, numbers)
+                if placing:
+                    placing.result()
+                if start + PAGE < len(changed):
+                    placing = placer.submit(self._place, numbers, *page)
+                else:
+                    self._place(numbers, *page)
+
+    def _read_page(
+        self, db: Connection, fitted: Fitted, numbers: Sequence[int]
+    ) -> tuple[Rows, dict[str, Batch]]:
         batches = {}
         for modality, shelf in self._gallery.shelves.items():
             ids, batch = read_batch(db, fitted.row.id, numbers, shelf.matcher)
@@ -110,7 +126,9 @@ class Resident:
                     codes = _read_codes(db, fitted, modality, ids, batch.templates)
                 batches[modality] = Batch(batch.templates, batch.owners, batch.positions, codes)
                 self._ids[modality].extend(np.array(ids))
-        present = np.array(subjects.present(db, fitted.row.id, numbers), np.int64)
+        return np.array(subjects.present(db, fitted.row.id, numbers), np.int64), batches
+
+    def _place(self, numbers: Sequence[int], present: Rows, batches: dict[str, Batch]) -> None:
         self._gallery.remove(np.setdiff1d(numbers, present))
         self._gallery.put(present, batches)
 

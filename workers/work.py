@@ -44,9 +44,9 @@ class Work:
         return erasure.count(self.store.db)
 
     @contextmanager
-    def commit(self) -> Iterator[Connection]:
+    def commit(self, lightly: bool = False) -> Iterator[Connection]:
         """A transaction that commits only if the task is still this worker's."""
-        with self.store.write() as db:
+        with (self.store.write_lightly if lightly else self.store.write)() as db:
             tasks.fence(db, self.lease)
             yield db
 

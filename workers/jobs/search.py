@@ -21,7 +21,7 @@ def run(work: Work, request: Search) -> None:
         probes = [
             _answer(work, request, items, patient) for items in by_subject(work.items()).values()
         ]
-        with work.commit() as db:
+        with work.commit(lightly=True) as db:  # after a power cut the search would just run again
             # After an erasure the answers might name, or be named after, someone who is gone.
             if committed := erasures == work.erasures():
                 work.finish(Searched([_describe(work, db, request, *one) for one in probes]))
