@@ -2,6 +2,7 @@
 
 import os
 import signal
+import traceback
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,24 +19,24 @@ class FaultyMatcher(CompetitiveCodeMatcher):
     def extract(self, sample):
         if sample.data.endswith(POISON):
             os.kill(os.getpid(), signal.SIGSEGV)
-        if not sample.kept:
-            _spring("extract")
-            if (Path(__file__).parent / "no-model").exists():
-                raise ModelError("the model faulty.onnx is missing")
+        if Path(__file__).with_name("no-model").exists() and not sample.kept:
+            raise ModelError("the model faulty.onnx is missing")
+        _spring_traps()
         return super().extract(sample)
 
     def smooth(self, probe, templates, rows):
-        _spring("smooth")
+        _spring_traps()
         return super().smooth(probe, templates, rows)
 
     def vectors(self, templates):
-        _spring("vectors")
+        _spring_traps()
         return super().vectors(templates)
 
 
-def _spring(trap):
-    """The first process to pass a trap that is set signs it, and freezes."""
-    path = Path(__file__).with_name(f"{trap}.set")
-    with suppress(FileNotFoundError):
-        path.rename(path.with_name(f"{os.getpid()}.caught"))
-        os.kill(os.getpid(), signal.SIGSTOP)
+def _spring_traps():
+    """A trap is named after a function. The first process to come from it signs, and freezes."""
+    for trap in Path(__file__).parent.glob("*.set"):
+        if trap.stem in {frame.f_code.co_name for frame, _ in traceback.walk_stack(None)}:
+            with suppress(FileNotFoundError):
+                trap.rename(trap.with_name(f"{os.getpid()}.caught"))
+                os.kill(os.getpid(), signal.SIGSTOP)

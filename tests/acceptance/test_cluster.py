@@ -116,7 +116,7 @@ def test_a_resubmission_after_a_lost_reply_is_the_same_job(cluster, desk, people
     assert (result.subjects, result.samples, result.unchanged) == (30, 30, 0)
     assert len(desk.jobs(1000)) == before + 1
 
-    cluster.traps.set("extract")
+    cluster.traps.set("extract_chunk")
     job = desk.detach(Enroll(), people.listing([80]))
     worker = cluster.traps.caught()
     desk.cancel(job)  # run twice, it would say that the job is cancelled already
@@ -203,13 +203,13 @@ def test_kills_during_a_bulk_enrollment_lose_and_double_nothing(cluster, people)
     listing = people.listing(range(1000, 1120), (0, 1))
     with cluster.desk.client("bulk") as client, ThreadPoolExecutor() as pool:
         cluster.home.run("gallery", "set", "--gallery", "bulk", "--matcher", "faulty")
-        cluster.traps.set("extract")
+        cluster.traps.set("extract_chunk")
         enrolling = pool.submit(client.run, Enroll(), listing)
         cluster.traps.caught()
         kill(cluster.extractor, *cluster.extractor.children(recursive=True))
         cluster.start_extractor()
         for victim, start in (("redis", cluster.start_redis), ("searcher", cluster.start_home)):
-            cluster.traps.set("extract")
+            cluster.traps.set("extract_chunk")
             in_mid_chunk = cluster.traps.caught()
             kill(getattr(cluster, victim))
             in_mid_chunk.resume()

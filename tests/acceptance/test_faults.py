@@ -46,7 +46,7 @@ def best(client, listing):
 
 def test_a_frozen_worker_that_wakes_after_its_lease_changes_nothing(running_up, people):
     node, traps, client, _ = running_up
-    traps.set("extract")
+    traps.set("extract_chunk")
     job = client.detach(Enroll(), people.listing([100], (0, 1)))
     frozen = traps.caught()
     wait_for(lambda: client.job(job).state == "done", RESUME_SECONDS)
@@ -82,7 +82,7 @@ def test_a_sample_that_crashes_its_decoder_fails_alone(running_up, people):
 
 @pytest.mark.parametrize(
     ("request_", "trap", "kind"),
-    [(BuildIndex(IndexSettings()), "smooth", "index"), (Train(), "vectors", "filter-bank")],
+    [(BuildIndex(IndexSettings()), "encode_page", "index"), (Train(), "train_bank", "filter-bank")],
 )
 def test_a_kill_during_a_fit_leaves_one_whole_model(running_up, people, request_, trap, kind):
     node, traps, client, _ = running_up
@@ -119,7 +119,7 @@ def test_the_job_commands(running_up, people):
     (listed,) = [one for one in node.json("job", "list") if one["job"] == job]
     assert (listed["state"], listed["done"], listed["error"]) == ("done", 2, None)
 
-    traps.set("extract")
+    traps.set("extract_chunk")
     job = client.detach(Enroll(), people.listing([142]))
     worker = traps.caught()
     assert node.json("job", "cancel", job)["state"] == "cancelled"

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from itertools import cycle, islice
 
 import pytest
 
@@ -29,6 +30,7 @@ KILLS = (
     "everything",
     "command",
 )
+QUICK_KILLS = ("pool_process", "pool_process", "redis", "redis", "search_worker", "command")
 MISHAPS = ("lost_messages", "doubled_messages")
 
 
@@ -157,7 +159,7 @@ class Storm:
     ],
 )
 def test_every_accepted_job_ends_exactly_once(node, people, jobs, kills):
-    faults = [KILLS[n % len(KILLS)] for n in range(kills)] + [*MISHAPS] * (1 + kills // 20)
+    faults = [*islice(cycle(KILLS + QUICK_KILLS), kills)] + [*MISHAPS] * (1 + kills // 20)
     random.Random(SEED).shuffle(faults)
     faults.sort(key=lambda fault: kills == len(KILLS) and fault != "command")  # its end takes 20 s
     slowest = Counter()
@@ -185,18 +187,21 @@ def test_every_accepted_job_ends_exactly_once(node, people, jobs, kills):
 
 @pytest.mark.long
 def test_memory_stays_flat_over_100_000_searches(node, people):
-    def search(desk):
+    """A fifth of them are jobs of one probe, as from a desk. The rest come 100 to a job."""
+
+    def search(listings):
         with node.client() as client:
-            for n in range(desk, 10_000, 4):
-                (found,) = client.run(Search(), probes[n % len(probes)]).found
-                assert found.candidates[0].subject == name(n % len(probes))
+            for listing in listings:
+                named = [one.candidates[0].subject for one in client.run(Search(), listing).found]
+                assert named == [entry.subject for entry in listing.entries]
 
     probes = [people.listing([person], [1]) for person in range(100)]
+    batch = people.listing(range(100), [1])
     with node.up() as up, node.client() as client, ThreadPoolExecutor(4) as desks:
         client.run(Enroll(), people.listing(range(200)))
         processes, sizes, started = up.children(recursive=True), [], time.monotonic()
         for _ in range(10):
-            list(desks.map(search, range(4)))
+            list(desks.map(search, [probes * 10, probes * 10, [batch] * 40, [batch] * 40]))
             sizes.append(sum(process.memory_info().rss for process in (up, *processes)) / 10**6)
             seconds = time.monotonic() - started
             print(f"{len(sizes)}0,000 searches, {seconds:.0f} s: {sizes[-1]:.1f} MB")
