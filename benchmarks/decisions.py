@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from idsieve.biometrics.answers import Decision, SearchOptions
-from idsieve.biometrics.enrollment import find_misfits
+from idsieve.biometrics.enrollment import check_fit
 from idsieve.biometrics.evaluation.decisions import (
     FPIRS,
     TOLERANCE,
@@ -143,7 +143,10 @@ def held_shares(source: Population) -> tuple[float, float]:
     people = [person for person in source.people if person.enrolled]
     gallery = enroll(source.matchers, [person.enrolled for person in people])
     held = [
-        [bool(find_misfits(gallery, subject, probe)) for subject in (own, (own + 7) % len(people))]
+        [
+            bool(check_fit(gallery, subject, probe).misfits)
+            for subject in (own, (own + 7) % len(people))
+        ]
         for own, person in enumerate(people)
         for probe in person.probes
     ]
