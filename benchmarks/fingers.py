@@ -86,7 +86,7 @@ def _rank_1(scores: Floats) -> float:
     return 100 * float(np.mean(ranks.reshape(-1, IMPRESSIONS)[:, 1:] == 1))
 
 
-def _nbis(name: str) -> tuple[Floats, float]:
+def run_nbis(name: str) -> tuple[Floats, float]:
     """NBIS's scores, and its comparisons a second. On CrossMatch it is too slow for all pairs."""
     extractor = nbis.new_nbis_extractor(
         nbis.NbisExtractorSettings(
@@ -121,7 +121,7 @@ def _accuracy(sets: dict[str, Templates]) -> Generator[Result, None, float]:
     parts = in_parallel(lambda a, b: [_held_out_eer(n, sets[n]) for n in FVC[a:b]], len(FVC))
     held_out = [eer for part in parts for eer in part]
     ours = [_all_pairs(MATCHER.compare, fingers) for fingers in sets.values()]
-    peers, rates = zip(*map(_nbis, sets), strict=True)
+    peers, rates = zip(*map(run_nbis, sets), strict=True)
     shipped, peer = [_eer(scores) for scores in ours], [_eer(scores) for scores in peers]
     print(f"{'equal error rate, %':30}{'held out':>10}{'shipped':>10}{'NBIS':>10}{'refused':>10}")
     for name, *row in zip(sets, [*held_out, shipped[-1]], shipped, peer, strict=True):

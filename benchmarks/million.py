@@ -16,7 +16,7 @@ from idsieve.biometrics.threads import CORES
 from idsieve.workers.requests import BuildIndex, Search
 
 from . import datasets
-from .fingers import _nbis
+from .fingers import run_nbis
 from .galleries import Desk, Planted, face_and_finger_gallery, face_vectors, planted
 from .results import Result, median_seconds
 
@@ -34,7 +34,17 @@ def probes(*modalities: str) -> list[tuple[Planted, dict[str, np.ndarray]]]:
     ]
 
 
+def _compare_face_scores() -> None:
+    """The fingers' counterpart is printed by the `fingers` benchmark."""
+    real = unpack(datasets.load("face/lfw-strangers").templates, 128)
+    others, synthetic = unpack(datasets.load("face/lfw").templates, 128), face_vectors(3000, 0)
+    for name, gallery in ("real", others), ("synthetic", synthetic):
+        levels = np.percentile(real @ gallery.T, [50, 99, 99.9, 99.99]).round(3)
+        print(f"real faces' cosines with {name} strangers at 50, 99, 99.9 and 99.99%: {levels}")
+
+
 def run() -> Iterator[Result]:
+    _compare_face_scores()
     with face_and_finger_gallery(SIZE) as node:
         start = time.perf_counter()
         with node.up() as up:
@@ -97,7 +107,7 @@ def _finger(desk: Desk) -> Iterator[Result]:
     times, kept = _search_all(desk, "finger-1m", "finger")
     yield from kept
     print(f"finger-1m: median {np.median(times):.0f} ms for enrolled people")
-    bozorth = 1000 * SIZE / _nbis("finger/fvc2002-db1")[1] / CORES
+    bozorth = 1000 * SIZE / run_nbis("finger/fvc2002-db1")[1] / CORES
     note = f"Bozorth3 scaled from a sample to {CORES} cores; a stranger, so everyone is screened"
     yield Result("finger-1m", _stranger_ms(desk, "finger"), bozorth, "ms", note)
 

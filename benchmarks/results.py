@@ -19,9 +19,9 @@ class Result:
 
     @property
     def ratio(self) -> float:
-        """Above 1 where we are ahead."""
+        """Above 1 where we are ahead; at most a million, as when we make no error at all."""
         ahead, behind = (self.peer, self.ours) if self.lower_is_better else (self.ours, self.peer)
-        return ahead / max(behind, 1e-9)
+        return min(ahead / max(behind, 1e-12), 1e6)
 
 
 def median_seconds(*calls: Callable[[], object], rounds: int = 9) -> list[float]:
