@@ -3,14 +3,17 @@
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
 from functools import cache
 
 from celery import signals
+from celery.utils.log import LoggingProxy
 from celery.worker import consumer, state
 from kombu import Connection
+from kombu.transport.virtual import QoS
 
 from .broker import CALL_TASK, WORK_TASK, Broker, celery_app
 from .extraction import OtherMatcherError
@@ -50,6 +53,14 @@ app.conf.update(
 resident_work = threading.Event()
 log = logging.getLogger("idsieve")
 signals.setup_logging.connect(log_as_json)
+# The sweeper sends new wake-ups. With Redis away, kombu would dump the old ones into /tmp.
+QoS.restore_at_shutdown = False
+
+
+@signals.worker_process_init.connect
+def log_stray_text(**_: object) -> None:
+    """A pool process prints a plain traceback if its worker is killed while it starts."""
+    sys.stderr = LoggingProxy(log, logging.ERROR)
 
 
 class Consumer(consumer.Consumer):

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import sys
 import warnings
 from datetime import UTC, datetime
 
@@ -22,7 +23,7 @@ class _JsonLines(logging.Formatter):
 
 
 def log_as_json(**_: object) -> None:
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(sys.__stderr__)
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)

@@ -181,7 +181,7 @@ def test_redis_can_read_nothing_and_keeps_nothing(cluster, desk, people):
 
     redis = cluster.broker.redis
     lasting = [key for key in redis.scan_iter() if redis.ttl(key) == -1]
-    celerys = (b"_kombu.binding", b"unacked", f"idsieve.{cluster.broker.cluster}.".encode())
+    celerys = (b"_kombu.binding", f"idsieve.{cluster.broker.cluster}.".encode())
     queues = tuple(
         f"idsieve.{uid}.".encode() for (uid,) in query(cluster.home, "SELECT uid FROM store")
     )

@@ -129,6 +129,17 @@ def test_the_job_commands(running_up, people):
     assert name(142) not in samples_by_subject(node)
 
 
+def test_a_pool_process_that_is_orphaned_as_it_starts_logs_json_and_ends(running_up):
+    node, _, _, up = running_up
+    kill(child(up, "serving enroll"))
+    worker = child(up, "serving enroll")
+    starting = child(worker, "spawn_main")
+    wait_for(lambda: "sqlcipher" in str(starting.memory_maps()))
+    kill(worker)
+    wait_until_gone([starting])
+    assert [line for line in log_lines(node) if line.get("pid") == starting.pid]
+
+
 def test_a_second_up_is_refused(running_up):
     node, *_ = running_up
     assert "already running" in node.run("up", status=1).stderr

@@ -15,7 +15,7 @@ from idsieve.storage.database import Store
 from idsieve.workers.broker import Broker
 from idsieve.workers.private_broker import find_broker
 from idsieve.workers.requests import Enroll, Queue, Search
-from tests.faults import child, kill, log_lines, query, samples_by_subject, wait_until_gone
+from tests.faults import child, kill, query, samples_by_subject, wait_until_gone
 from tests.people import name
 
 SEED = int(os.environ.get("FAULT_SEED", 0))
@@ -182,7 +182,8 @@ def test_every_accepted_job_ends_exactly_once(node, people, jobs, kills):
     assert not query(node, "SELECT * FROM jobs WHERE accepted AND state != 'done'")
     assert samples_by_subject(node) == dict.fromkeys(map(name, range(storm.persons)), 2)
     assert node.json("check")["ok"]
-    assert "P-" not in str(log_lines(node))
+    assert "P-" not in node.log.read_text()
+    assert "DUMP" not in node.log.read_text()
 
 
 @pytest.mark.long
