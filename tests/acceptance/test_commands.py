@@ -56,7 +56,7 @@ def test_single_files_with_positions_in_a_named_gallery(served, people):
 def test_a_folder_then_dedup_as_a_table_csv_and_page(served, people, tmp_path):
     for subject, person, take in ("007", 30, 0), ("008", 31, 0), ("009", 30, 1):
         (tmp_path / "scans" / subject).mkdir(parents=True)
-        shutil.copy(people.file(person, take), tmp_path / "scans" / subject)
+        shutil.copy(people.file(person, take), tmp_path / "scans" / subject / "1.png")
     here = "--gallery", "twice"
     assert "--modality" in served.run("enroll", tmp_path / "scans", *here, status=1).stderr
     output = served.run("enroll", tmp_path / "scans", "--modality", "palm", *here).stdout

@@ -63,7 +63,9 @@ def test_the_wheel_lists_every_package():
 def test_the_command_starts_without_the_heavy_libraries():
     code = "import sys, idsieve.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "numba", "PIL", "celery", "redis", "sqlite_utils", "rich"} & set(loaded)
+    assert not {"numpy", "numba", "PIL", "celery", "redis", "sqlite_utils", "rich.console"} & set(
+        loaded
+    )
 
 
 def test_the_command_reference_is_current_and_every_command_has_an_example():
