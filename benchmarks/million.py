@@ -119,9 +119,10 @@ def _face(desk: Desk) -> Iterator[Result]:
     flat.add(face_vectors(SIZE, 0))
     faiss.omp_set_num_threads(CORES)
     query = unpack(probe["face"][np.newaxis], 128)
-    ours, peer = median_seconds(
-        lambda: desk.search(probe, DEFAULT), lambda: flat.search(query, 100), rounds=41
-    )
+    # In turns of many searches, since FAISS's threads spin on after each of its own.
+    calls = (lambda: desk.search(probe, DEFAULT), lambda: flat.search(query, 100))
+    turns = [[median_seconds(call, rounds=21)[0] for call in calls] for _ in range(5)]
+    ours, peer = np.median(turns, axis=0)
     yield Result("face-1m", 1000 * ours, 1000 * peer, "ms", "FAISS IndexFlatIP's bare scan")
 
 

@@ -1,13 +1,16 @@
 """Samples to templates. It needs no store, so it runs the same on any machine."""
 
 from dataclasses import replace
+from itertools import chain
 
 from ..biometrics.errors import BadSampleError, BiometricError, ModelError
 from ..biometrics.matchers.registry import load_matcher
+from ..biometrics.threads import CORES, in_parallel, limit_threads
 from ..storage.tasks import Lease
 from .errors import JobError
 from .home import Home, MatcherChoice
 from .items import Item
+from .requests import Queue
 
 
 class OtherMatcherError(JobError):
@@ -35,17 +38,21 @@ def extract_chunk(home: Home, lease: Lease) -> dict[int, Item]:
     assignment = home.assignment(lease)
     for choice in assignment.matchers.values():
         check_matcher(choice)
-    unsaved = {}
-    for place, item in assignment.items.items():
-        if lease.crashes and item.sample:
-            home.note_try(lease, place)
-        if item.sample:
-            item = _extract_for(home, item, assignment.matchers[item.modality])
-        if lease.crashes:
-            home.save_extracted(lease, {place: item}, False)
-        else:
-            unsaved[place] = item
-    return unsaved
+
+    def one(item: Item) -> Item:
+        return _extract_for(home, item, assignment.matchers[item.modality]) if item.sample else item
+
+    if lease.crashes:
+        for place, item in assignment.items.items():
+            if item.sample:
+                home.note_try(lease, place)
+            home.save_extracted(lease, {place: one(item)}, False)
+        return {}
+    items = list(assignment.items.values())
+    # Bulk work has a process for each core already, but someone waits for a probe's samples.
+    with limit_threads(CORES if lease.queue == Queue.SEARCH else 1):
+        parts = in_parallel(lambda start, stop: list(map(one, items[start:stop])), len(items))
+    return dict(zip(assignment.items, chain(*parts), strict=True))
 
 
 def _extract_for(home: Home, item: Item, choice: MatcherChoice) -> Item:
