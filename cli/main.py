@@ -1,5 +1,7 @@
 """The `idsieve` command."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -23,6 +25,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Collecting garbage during imports and at exit would take a tenth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     app(prog_name="idsieve")
 
 
