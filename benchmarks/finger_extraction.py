@@ -120,21 +120,22 @@ def _print_variants() -> None:
             galleries.append((dataset.templates[others], dataset.owners[others] == finger))
 
     def report(title: str, samples: list[Sample]) -> list[Extraction | None]:
-        extractions, mates, found = _extract_all(samples), [], 0
+        extractions, mates, found, silent = _extract_all(samples), [], 0, 0
         for extraction, (templates, is_mate) in zip(extractions, galleries, strict=True):
             if extraction:
                 probe = MATCHER.stack([extraction.template])
                 (scores,) = score_matrix(MATCHER.compare, probe, templates)
                 mates.append(np.median(scores[is_mate]))
-                found += mates[-1] > scores[~is_mate].max()
+                hit = mates[-1] > scores[~is_mate].max()
+                found, silent = found + hit, silent + (not hit and not extraction.doubt)
         refused, mean = len(samples) - len(mates), f"{np.mean(mates):.0f}" if mates else "-"
-        print(f"{title:32}{found:9}{refused:9}{len(mates) - found:9}{mean:>9}")
+        print(f"{title:32}{found:9}{refused:9}{len(mates) - found:9}{silent:9}{mean:>9}")
         return extractions
 
     def changed(change: Callable[[Pixels], Pixels], dpi: int | None = None) -> list[Sample]:
         return [Sample(encode_image(change(pixels), "BMP"), dpi) for pixels in originals]
 
-    print(f"\n{'probe':32}{'found':>9}{'refused':>9}{'missed':>9}{'score':>9}")
+    print(f"\n{'probe':32}{'found':>9}{'refused':>9}{'missed':>9}{'silently':>9}{'score':>9}")
     plain = report("unchanged", changed(np.asarray))
     report("its kept crop", [Sample(found.crop, kept=True) for found in plain if found])
     for dpi in (250, 300, 600, 750, 1000):

@@ -21,7 +21,7 @@ class Result:
     def ratio(self) -> float:
         """Above 1 where we are ahead; at most a million, as when we make no error at all."""
         ahead, behind = (self.peer, self.ours) if self.lower_is_better else (self.ours, self.peer)
-        return min(ahead / max(behind, 1e-12), 1e6)
+        return 1 if ahead == behind else min(ahead / max(behind, 1e-12), 1e6)
 
 
 def median_seconds(*calls: Callable[[], object], rounds: int = 9) -> list[float]:

@@ -18,3 +18,4 @@ class Extraction:
     template: bytes  # exactly `Matcher.template_bytes` long
     crop: bytes  # a compact file that any matcher of the modality takes as a kept sample
     quality: float  # 0 (barely usable) to 1
+    doubt: str | None = None  # why it may have been misread. Such a probe never gives no_match.

@@ -34,6 +34,7 @@ def _(result: results.Enrolled, session: Session) -> Exit:
         f"Enrolled {count(result.samples, 'sample')} and {count(result.subjects, 'new subject')};"
         f" {result.unchanged:,} enrolled already, {len(result.rejected):,} rejected."
     ]
+    lines += [f"Check {one.file}: {one.error}." for one in result.doubted]
     for held in result.held:
         lines.append(f"Held: {held.file}, sample {held.sample} of {held.subject}: {held.error}.")
     if result.held:

@@ -57,6 +57,10 @@ class Item:
         return self.extraction.template
 
     @property
+    def doubt(self) -> str | None:
+        return self.extraction.doubt if self.extraction else None
+
+    @property
     def rejection(self) -> Rejected:
         return Rejected(self.file, self.subject, self.error or "")
 

@@ -39,6 +39,7 @@ class Enrolled:
     samples: int = 0  # stored, held ones included
     unchanged: int = 0  # files that were enrolled already
     rejected: list[Rejected] = field(default_factory=list)
+    doubted: list[Rejected] = field(default_factory=list)  # stored, but perhaps misread
     held: list[Held] = field(default_factory=list)
     duplicates: list[Duplicate] = field(default_factory=list)
     possible: list[Duplicate] = field(default_factory=list)  # alike, but short of a match

@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from PIL import Image
 
 from idsieve.biometrics.answers import FusionMethod, Mode, SearchOptions
 from idsieve.biometrics.index.settings import IndexSettings
@@ -266,3 +267,18 @@ def test_an_unmerge_never_leaves_a_subject_without_samples(client, register):
     with pytest.raises(JobError, match="no sample"):
         register.unmerge(name(2))
     assert client.status().subjects == 19
+
+
+def test_a_print_of_doubtful_resolution_is_reported_and_never_rules_anyone_out(node, people):
+    small = node.folder / "small.png"
+    with Image.open(people.file(1, 0, "finger")) as image:
+        image.resize((int(0.64 * image.width), int(0.64 * image.height))).save(small)
+    unstated, stated = Entry("x", small, "finger"), Entry("x", small, "finger", dpi=320)
+    with node.client() as client:
+        client.run(Enroll(), people.listing([0], modalities=["finger"]))
+        (found,) = client.run(Search(), only(unstated)).found
+        assert (found.decision, "--dpi" in found.reason) == ("review", True)
+        assert best(client, stated)[0] == "no_match"
+        assert "--dpi" in client.run(Enroll(), only(unstated)).doubted[0].error
+        corrected = client.run(Enroll(), only(stated))
+        assert (corrected.samples, corrected.doubted, client.status().samples) == (1, [], 2)

@@ -13,7 +13,7 @@ from ..admission import Enrollee, check_duplicates, hold_misfits, sort_out
 from ..fitted import Fitted
 from ..items import Item
 from ..requests import BuildIndex, Duplicates, Enroll, to_json
-from ..results import Enrolled, Held
+from ..results import Enrolled, Held, Rejected
 from ..work import Work
 
 
@@ -73,6 +73,8 @@ def _store(
     for id, code, (enrollee, place, item) in zip(ids, codes, listed, strict=True):
         if code and (index := fitted.model(ModelKind.INDEX, item.modality)):
             models.add_codes(db, index.id, [(id, code)])
+        if item.doubt:
+            outcome.doubted.append(Rejected(item.file, enrollee.name, item.doubt))
         if place in enrollee.held:
             outcome.held.append(Held(enrollee.name, id, item.file, enrollee.held[place]))
     outcome.subjects, outcome.samples = len(strangers), len(ids)

@@ -52,13 +52,16 @@ def _describe(
     ]
     if answer.decision == Decision.MATCH:
         audit.record_subjects(db, job.actor, "match", row, [answer.ranking[0].subject], job.id)
-    reason = answer.reason
-    if answer.decision == Decision.NO_MATCH and (held := samples.count_held(db, row.id)):
+    decision, reason = answer.decision, answer.reason
+    if decision == Decision.NO_MATCH and (doubts := [item.doubt for item in items if item.doubt]):
+        decision = Decision.REVIEW
+        reason = f"Nobody is plausible, but a sample may have been misread: {doubts[0]}."
+    if decision == Decision.NO_MATCH and (held := samples.count_held(db, row.id)):
         reason += f" Held samples, {held} in all, were not searched."
     found = Found(
         job.id,
         name,
-        answer.decision,
+        decision,
         candidates,
         answer.gallery_size,
         answer.compared,

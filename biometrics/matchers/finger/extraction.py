@@ -10,7 +10,7 @@ from ...formats.minutiae_records import is_record, read_record
 from ...samples import Sample
 from .leader import SIDE_STEP, find_minutiae
 from .quality import NO_FINGERPRINT, check_count, check_fingerprint, check_image, print_quality
-from .resolution import resolution
+from .resolution import doubt, resolution
 from .ridges import Ridges, find_ridges, resize
 
 EXTRACTOR_VERSION = "5"
@@ -27,23 +27,25 @@ class Print:
     minutiae: Minutiae  # in the coordinates of the crop
     crop: bytes  # a JPEG of the print at 500 dpi, or the minutiae record as it came
     quality: float  # 0 (barely usable) to 1
+    doubt: str | None = None  # about its resolution
 
 
 def extract_print(sample: Sample) -> Print:
     """Raise `BadSampleError` with the reason if the sample cannot be used."""
+    doubted = None
     if is_record(sample.data):
         minutiae, crop = read_record(sample.data), sample.data
     elif sample.kept:
         pixels, crop = decode_image(sample.data, "L").pixels, sample.data
         minutiae = _read_minutiae(pixels, _zoom(find_ridges(pixels), DPI))
     else:
-        minutiae, crop = _from_scan(sample)
+        minutiae, crop, doubted = _from_scan(sample)
     if not sample.kept:
         check_count(minutiae)
-    return Print(minutiae, crop, print_quality(minutiae))
+    return Print(minutiae, crop, print_quality(minutiae), doubted)
 
 
-def _from_scan(sample: Sample) -> tuple[Minutiae, bytes]:
+def _from_scan(sample: Sample) -> tuple[Minutiae, bytes, str | None]:
     image = decode_image(sample.data, "L")
     check_image(image.pixels)
     ridges = find_ridges(image.pixels)
@@ -53,7 +55,8 @@ def _from_scan(sample: Sample) -> tuple[Minutiae, bytes]:
     pixels = resize(_cut_out(image.pixels, ridges, dpi), DPI / dpi)
     minutiae = _read_minutiae(pixels, _zoom(ridges, dpi))
     check_fingerprint(minutiae, ridges)
-    return minutiae, encode_image(pixels, "JPEG", dpi=DPI, quality=CROP_QUALITY)
+    crop = encode_image(pixels, "JPEG", dpi=DPI, quality=CROP_QUALITY)
+    return minutiae, crop, doubt(sample.dpi, image.dpi, ridges)
 
 
 def _cut_out(pixels: Pixels, ridges: Ridges, dpi: float) -> Pixels:

@@ -33,7 +33,7 @@ class MinutiaeMatcher(Matcher):
                 "the minutiae are spread far wider than one finger; "
                 "give one finger at a time, and check the resolution"
             )
-        return Extraction(template.tobytes(), found.crop, found.quality)
+        return Extraction(template.tobytes(), found.crop, found.quality, found.doubt)
 
     def compare(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
         return compare_scores(*_checked(probe, templates, rows), SETTINGS)

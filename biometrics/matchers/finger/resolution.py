@@ -18,6 +18,7 @@ POSSIBLE_PERIODS = (5.3, 14.0)  # what the user's word may imply
 SMALL_PRINT = 250**2  # pixels
 FINE_PERIOD = 7.2  # a small print that is finer is a child's, or was scanned at about 300 dpi,
 FINE_PULLED_TO = 8.6  # and is enlarged to this period
+BROAD_PRINT = 400**2  # pixels
 LARGE_PRINT = 470**2  # pixels
 COARSE_PERIOD = 11.3  # a large print that is coarser is more likely a fine one at 750 dpi
 CAMERA_DPI = 400  # tags up to this, such as 300, are often a program's default
@@ -28,10 +29,9 @@ def resolution(stated: int | None, tag: float | None, ridges: Ridges) -> float:
     """The dots per inch to work with. Raises `BadSampleError` rather than guess wildly."""
     if stated is not None:
         return _checked(stated, ridges)
-    if tag and LOWEST_DPI <= tag <= HIGHEST_DPI and _believable(tag, ridges):
+    if tag and _believable(tag, ridges):
         return tag
-    left, top, right, bottom = ridges.box
-    size = (right - left) * (bottom - top)
+    size = _size(ridges)
     enlarged = ridges.period > COARSE_PERIOD and size > LARGE_PRINT
     if ridges.is_sure and (enlarged or not _within(LIKELY_PERIODS, ridges.period)):
         raise BadSampleError(
@@ -44,6 +44,22 @@ def resolution(stated: int | None, tag: float | None, ridges: Ridges) -> float:
     if ridges.period < FINE_PERIOD and size < SMALL_PRINT:
         shortest = FINE_PULLED_TO
     return DPI / ridges.pull(DPI, shortest, longest)
+
+
+def doubt(stated: int | None, tag: float | None, ridges: Ridges) -> str | None:
+    """Why the assumption of 500 dpi may be wrong, for a print that is taken all the same."""
+    if stated is not None or (tag and _believable(tag, ridges)):
+        return None
+    fine = ridges.period < FINE_PERIOD and _size(ridges) < SMALL_PRINT
+    broad = ridges.period > USUAL_PERIODS[1] and _size(ridges) > BROAD_PRINT
+    if fine or broad or ridges.period > COARSE_PERIOD or not ridges.is_sure:
+        return "its ridges do not confirm that it is a 500 dpi scan; give it again with --dpi"
+    return None
+
+
+def _size(ridges: Ridges) -> int:
+    left, top, right, bottom = ridges.box
+    return (right - left) * (bottom - top)
 
 
 def _checked(stated: int, ridges: Ridges) -> int:
@@ -65,7 +81,8 @@ def _checked(stated: int, ridges: Ridges) -> int:
 def _believable(tag: float, ridges: Ridges) -> bool:
     """Whether the tag explains the ridges better than 500 dpi does."""
     trust = TAG_TRUST if tag > CAMERA_DPI else 0
-    return _oddness(ridges.period * DPI / tag) - trust < _oddness(ridges.period)
+    better = _oddness(ridges.period * DPI / tag) - trust < _oddness(ridges.period)
+    return better and LOWEST_DPI <= tag <= HIGHEST_DPI
 
 
 def _oddness(period: float) -> float:
