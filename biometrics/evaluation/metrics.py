@@ -86,8 +86,3 @@ def mate_ranks(scores: np.ndarray, mates: ArrayLike) -> Rows:
     """
     genuine = scores[np.arange(len(scores)), np.asarray(mates)]
     return (scores >= genuine[:, None]).sum(axis=1)
-
-
-def cmc_curve(ranks: Rows, length: int) -> NDArray[np.float64]:
-    """The cumulative match characteristic: the share of mates within rank 1, 2, ... `length`."""
-    return np.searchsorted(np.sort(ranks), np.arange(1, length + 1), side="right") / len(ranks)

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_curve
 
 from idsieve.biometrics.errors import TooLittleDataError
 from idsieve.biometrics.evaluation import metrics
+from tests.cmc import cmc_curve
 
 scores = st.lists(st.integers(-20, 20), min_size=1, max_size=40)
 
@@ -44,7 +45,7 @@ def test_cmc_agrees_with_pyeer(bssr1):
     for probe, row in enumerate(bssr1):
         order = np.lexsort((subjects == probe, -row))[:20]  # the mate comes last among ties
         searches[probe] = ([probe], [(subject, row[subject]) for subject in order])
-    ours = metrics.cmc_curve(metrics.mate_ranks(bssr1, subjects), 20)
+    ours = cmc_curve(metrics.mate_ranks(bssr1, subjects), 20)
     assert ours == pytest.approx(get_cmc_curve(searches, 20))
 
 

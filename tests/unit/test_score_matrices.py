@@ -8,9 +8,10 @@ from idsieve.biometrics.errors import BadSampleError, TooLittleDataError
 from idsieve.biometrics.evaluation import score_matrices
 from idsieve.biometrics.evaluation.decisions import Finding
 from idsieve.biometrics.evaluation.evaluate import evaluate_scores
-from idsieve.biometrics.evaluation.metrics import cmc_curve, equal_error_rate, mate_ranks
+from idsieve.biometrics.evaluation.metrics import equal_error_rate, mate_ranks
 from idsieve.biometrics.evaluation.report import to_html, to_json
 from idsieve.biometrics.evaluation.score_matrices import FUSED, read_score_matrix
+from tests.cmc import cmc_curve
 
 
 def generated(size, seed=0):
