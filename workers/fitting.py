@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -20,10 +21,12 @@ from ..storage import galleries, models, samples, subjects, vault
 from ..storage.database import Connection
 from ..storage.models import Model, ModelKind, ModelState
 from .fitted import joint_stamp, to_bytes
-from .requests import to_json
+from .requests import BuildIndex, to_json
 from .resident import read_batch
 from .results import IndexBuilt, Trained
 from .work import Work
+
+T = TypeVar("T")
 
 # A calibration is refitted at this growth. While it is small, it changes fast and costs little.
 GROWTH, SMALL_GROWTH, SMALL = 1.5, 1.1, 200
@@ -80,12 +83,17 @@ def draw(work: Work, matcher: Matcher, limit: int) -> Drawn:
     return Drawn([ids[row] for row in rows], np.concatenate(templates)[rows], drawn[rows])
 
 
+def _draw_some(work: Work, matcher: Matcher, limit: int) -> Drawn:
+    drawn = draw(work, matcher, limit)
+    if not drawn.ids:
+        raise TooLittleDataError(f"the gallery has no searchable {matcher.modality} sample")
+    return drawn
+
+
 def calibrate(work: Work, modality: str) -> None:
     def attempt() -> None:
         matcher = work.resident.fitted().matchers[modality]
-        drawn = draw(work, matcher, CALIBRATION_SAMPLES)
-        if not drawn.ids:
-            raise TooLittleDataError(f"the gallery has no searchable {modality} sample")
+        drawn = _draw_some(work, matcher, CALIBRATION_SAMPLES)
         calibration, held = fit_calibration(matcher, drawn.templates, drawn.owners)
         model = _describe(work, ModelKind.CALIBRATION, modality, matcher.stamp)
         with work.commit() as db:
@@ -133,9 +141,8 @@ def build_indexes(
     work: Work, settings: Mapping[str, IndexSettings], pools: Mapping[str, Pool] | None = None
 ) -> list[IndexBuilt]:
     """Build a generation beside the live one, and swap it in, missing no sample."""
-    built: list[IndexBuilt] = []
 
-    def attempt() -> None:
+    def attempt() -> list[IndexBuilt]:
         counts = count_samples(work)
         total = sum(counts.get(modality, 0) for modality in settings)
         builds = [
@@ -143,17 +150,16 @@ def build_indexes(
         ]
         for build in builds:
             while build.encode_page() == CODE_PAGE:
-                if work.job.kind == "index":
+                if work.job.kind == BuildIndex.kind:
                     work.show_progress(sum(build.encoded for build in builds), total)
         with work.commit() as db:
             for build in builds:
                 while build.encode_page():
                     pass
                 models.make_live(db, build.id)
-        built.extend(build.summary() for build in builds)
+        return [build.summary() for build in builds]
 
-    _until_undisturbed(work, attempt)
-    return built
+    return _until_undisturbed(work, attempt)
 
 
 class _Build:
@@ -163,9 +169,7 @@ class _Build:
         self, work: Work, modality: str, settings: IndexSettings, pool: Pool | None
     ) -> None:
         self.work, self.matcher = work, work.resident.fitted().matchers[modality]
-        drawn = draw(work, self.matcher, TRAINING_SAMPLES)
-        if not drawn.ids:
-            raise TooLittleDataError(f"the gallery has no searchable {modality} sample")
+        drawn = _draw_some(work, self.matcher, TRAINING_SAMPLES)
         self.encoder, held = fit_encoder(
             self.matcher, settings, drawn.templates, drawn.owners, pool.templates if pool else None
         )
@@ -202,9 +206,7 @@ def _chosen_from(pool: Pool, encoder: Encoder) -> list[str]:
 
 
 def train(work: Work) -> Trained:
-    trained: list[Trained] = []
-
-    def attempt() -> None:
+    def attempt() -> Trained:
         matchers = work.resident.fitted().matchers
         drawn = {matcher: draw(work, matcher, BANK_SAMPLES) for matcher in matchers.values()}
         labelled = {m: (own.templates, own.owners) for m, own in drawn.items() if own.ids}
@@ -215,10 +217,9 @@ def train(work: Work) -> Trained:
         with work.commit() as db:
             models.make_live(db, _begin(db, model, bank.arrays(), ids, members))
         classes = max(filters.shape[1] for filters in bank.bank.filters.values())
-        trained.append(Trained(list(bank.bank.modalities), classes))
+        return Trained(list(bank.bank.modalities), classes)
 
-    _until_undisturbed(work, attempt)
-    return trained[0]
+    return _until_undisturbed(work, attempt)
 
 
 def refit_stale(work: Work) -> bool:
@@ -250,14 +251,14 @@ def drop_retired(work: Work) -> None:
                 gone = models.drop_some(db, model)
 
 
-def _until_undisturbed(work: Work, attempt: Callable[[], None]) -> None:
+def _until_undisturbed(work: Work, attempt: Callable[[], T]) -> T:
     while True:
         try:
-            attempt()
+            result = attempt()
         except ErasedMeanwhileError:
             continue
         drop_retired(work)
-        return
+        return result
 
 
 def _describe(
