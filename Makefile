@@ -13,13 +13,13 @@ demo: .venv/product
 test: lint redis
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# mypy finds the four folders under their import name through a link.
+# mypy finds the source under their import name through a link.
 lint: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p .venv/mypy && ln -sfn $(CURDIR) .venv/mypy/idsieve
 	cd .venv/mypy && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml \
-		idsieve/biometrics idsieve/storage idsieve/workers idsieve/cli
+		idsieve/__init__.py idsieve/biometrics idsieve/storage idsieve/workers idsieve/cli
 
 long: .venv/test redis
 	$(BIN)/pytest -m long -s

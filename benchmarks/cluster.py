@@ -13,11 +13,11 @@ from pathlib import Path
 
 import psutil
 
-from idsieve.workers.demo import write_people
+from idsieve.workers.admin.demo import write_people
 from idsieve.workers.requests import Duplicates, Enroll, Search
 from idsieve.workers.sources import Listing, list_source
+from tests.support.deployment import Node, cluster_variables, free_port, redis_server, wait_for
 
-from .deployment import Node, cluster_variables, free_port, redis_server, wait_for
 from .results import Result, median_seconds
 
 PEOPLE = 24

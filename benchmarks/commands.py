@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from idsieve.biometrics.matchers.registry import load_matcher
 from idsieve.biometrics.samples import Sample
+from tests.support import datasets
+from tests.support.deployment import Node
 
-from . import datasets
-from .deployment import Node
 from .galleries import face_and_finger_gallery, planted
 from .results import Result, median_seconds
 

@@ -13,7 +13,6 @@ from rich.console import Console
 from rich.table import Table
 
 from idsieve.biometrics.answers import Decision, SearchOptions
-from idsieve.biometrics.enrollment import check_fit
 from idsieve.biometrics.evaluation.decisions import (
     FPIRS,
     TOLERANCE,
@@ -28,11 +27,13 @@ from idsieve.biometrics.fusion.decision import match_threshold
 from idsieve.biometrics.fusion.fitting import fit_calibration
 from idsieve.biometrics.fusion.scores import fuse
 from idsieve.biometrics.fusion.tail import fit_tail
-from idsieve.biometrics.gallery import Batch, Gallery, ProbeSample
 from idsieve.biometrics.matchers.base import Matcher
-from idsieve.biometrics.search import search
+from idsieve.biometrics.samples import Extracted
+from idsieve.biometrics.search.enrollment import check_fit
+from idsieve.biometrics.search.gallery import Batch, Gallery
+from idsieve.biometrics.search.identify import search
+from tests.support import datasets
 
-from . import datasets
 from .fit_priors import for_fitting
 from .results import Result
 
@@ -48,7 +49,7 @@ TITLES = (
     "strangers: the same",
 )
 
-Visit = list[ProbeSample]  # one sample of each modality
+Visit = list[Extracted]  # one sample of each modality
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,9 @@ def population(*names: str) -> Population:
         accepted, refused = accepted + len(data.owners), refused + len(data.rejected)
         for owner in np.unique(data.owners[~for_fitting(name, data.owners)]):
             templates = data.templates[data.owners == owner]
-            visits = [[ProbeSample(data.matcher.modality, None, each)] for each in templates]
+            visits = [
+                [Extracted(data.matcher.modality, None, each.tobytes())] for each in templates
+            ]
             later = visits[len(visits) // 2 :][:PROBES]
             people.append(Person(visits[0] if len(visits) > 1 else None, later))
     return Population([data.matcher], people, accepted / (accepted + refused))

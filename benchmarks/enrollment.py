@@ -10,14 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from idsieve.biometrics.errors import BadSampleError
-from idsieve.biometrics.matchers.registry import DEFAULT_MATCHERS, load_matcher
+from idsieve.biometrics.kernels.threads import CORES
+from idsieve.biometrics.matchers.registry import load_matcher
+from idsieve.biometrics.modalities import DEFAULT_MATCHERS
 from idsieve.biometrics.samples import Sample
-from idsieve.biometrics.threads import CORES
 from idsieve.workers.client import Client
 from idsieve.workers.requests import Enroll, Search
 from idsieve.workers.sources import Entry, Listing
+from tests.support import datasets
 
-from . import datasets
 from .galleries import face_and_finger_gallery, planted
 from .results import Result
 

@@ -8,12 +8,12 @@ import numpy as np
 from idsieve.biometrics.evaluation.decisions import identified_at, leading_mates
 from idsieve.biometrics.fusion.cohort import COHORT_SIZE, Cohort
 from idsieve.biometrics.index.selection import best
+from idsieve.biometrics.kernels.threads import CORES
 from idsieve.biometrics.matchers.base import score_matrix, score_rows
 from idsieve.biometrics.matchers.embeddings import pack, unpack
-from idsieve.biometrics.threads import CORES
+from tests.support import datasets
+from tests.support.datasets import Dataset
 
-from . import datasets
-from .datasets import Dataset
 from .identification import closed_set, named, percent, subject_scores
 from .results import Result, median_seconds
 

@@ -19,8 +19,8 @@ from idsieve.biometrics.fusion.filter_bank_training import (
     design_filters,
     train_filter_bank,
 )
+from tests.support import datasets
 
-from . import datasets
 from .results import Result, median_seconds
 
 SPLITS = 20

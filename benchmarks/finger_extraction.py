@@ -12,15 +12,15 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from idsieve.biometrics.arrays import Owners, Pixels, Templates
 from idsieve.biometrics.errors import BadSampleError
 from idsieve.biometrics.formats.images import decode_image, encode_image
+from idsieve.biometrics.kernels.threads import in_parallel
 from idsieve.biometrics.matchers.base import score_matrix
 from idsieve.biometrics.matchers.finger.extraction import extract_print
 from idsieve.biometrics.matchers.finger.ridges import resize
 from idsieve.biometrics.matchers.finger.synthetic_images import finger_image
 from idsieve.biometrics.samples import Extraction, Sample
-from idsieve.biometrics.threads import in_parallel
+from tests.support import datasets
+from tests.support.datasets import CROSSMATCH, DPI, FVC
 
-from . import datasets
-from .datasets import CROSSMATCH, DPI, FVC
 from .fingers import IMPRESSIONS, MATCHER
 from .results import Result
 

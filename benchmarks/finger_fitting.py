@@ -13,8 +13,7 @@ from idsieve.biometrics.formats.minutiae import Minutiae
 from idsieve.biometrics.matchers.finger.comparison import compare_scores
 from idsieve.biometrics.matchers.finger.settings import Settings
 from idsieve.biometrics.matchers.finger.template import as_words, pack, unpack
-
-from .datasets import Dataset
+from tests.support.datasets import Dataset
 
 # Round guesses from before any fit, so that a set left out has no say in where the search starts.
 START = Settings(

@@ -19,16 +19,16 @@ from idsieve.biometrics.evaluation.metrics import equal_error_rate, mate_ranks
 from idsieve.biometrics.formats.images import encode_image
 from idsieve.biometrics.index.settings import IndexSettings
 from idsieve.biometrics.index.training import TRAINING_SAMPLES, fit_encoder
+from idsieve.biometrics.kernels.threads import in_parallel
 from idsieve.biometrics.matchers.base import Kernel, score_matrix
 from idsieve.biometrics.matchers.finger.comparison import compare_scores
 from idsieve.biometrics.matchers.finger.matcher import MinutiaeMatcher
 from idsieve.biometrics.matchers.finger.synthetic import finger_templates
 from idsieve.biometrics.matchers.finger.template import as_words, pack, unpack
 from idsieve.biometrics.samples import Sample
-from idsieve.biometrics.threads import in_parallel
+from tests.support import datasets
+from tests.support.datasets import CROSSMATCH, DATA, FVC
 
-from . import datasets
-from .datasets import CROSSMATCH, DATA, FVC
 from .finger_fitting import fit, spoil
 from .results import Result, median_seconds
 

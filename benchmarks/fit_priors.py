@@ -15,8 +15,7 @@ from idsieve.biometrics.fusion.calibration import LOST_SHARE, MATE_SHARES, PRIOR
 from idsieve.biometrics.fusion.fitting import normalise_pairs
 from idsieve.biometrics.fusion.tail import fit_tail, strictest
 from idsieve.biometrics.matchers.base import score_matrix
-
-from . import datasets
+from tests.support import datasets
 
 LEVELS = np.array([0, 0.1, 0.5, 1.5, *range(3, 60, 3)])
 COHORT = 160  # a small one, as its tail is wider than a large one's

@@ -15,20 +15,20 @@ import numpy as np
 from idsieve.biometrics.arrays import Templates
 from idsieve.biometrics.matchers.embeddings import pack, unpack
 from idsieve.biometrics.matchers.finger.synthetic import finger_templates
-from idsieve.biometrics.matchers.registry import DEFAULT_MATCHERS, load_matcher
-from idsieve.biometrics.samples import Extraction
-from idsieve.storage import galleries, samples, subjects
+from idsieve.biometrics.matchers.registry import load_matcher
+from idsieve.biometrics.modalities import DEFAULT_MATCHERS
+from idsieve.biometrics.samples import Extracted
 from idsieve.storage.database import Store
-from idsieve.storage.samples import NewSample
-from idsieve.workers.broker import Broker
-from idsieve.workers.home import Home, Submission
-from idsieve.workers.items import Item
-from idsieve.workers.private_broker import find_broker
+from idsieve.storage.register import galleries, samples, subjects
+from idsieve.storage.register.samples import NewSample
+from idsieve.workers.dispatch.chunks import Parts
+from idsieve.workers.dispatch.home import Home, Submission
 from idsieve.workers.requests import BuildIndex, Search, to_json
 from idsieve.workers.results import Found
-
-from . import datasets
-from .deployment import Node
+from idsieve.workers.transport.broker import Broker
+from idsieve.workers.transport.private_broker import find_broker
+from tests.support import datasets
+from tests.support.deployment import Node
 
 PAGE = 20_000
 PLANTED_SETS = (datasets.CROSSMATCH, "finger/fvc2004-db1")  # good prints, and the poorest
@@ -128,18 +128,13 @@ class Desk:
         self.home = Home(store, Broker(find_broker(node.store) or "", store.uid, None))
 
     def search(self, probe: dict[str, np.ndarray], request: Search) -> tuple[Found, float]:
-        items = tuple(
-            Item(
-                "probe",
-                modality,
-                modality,
-                extraction=Extraction(bytes(template), b"", 1.0),
-                stamp=load_matcher(DEFAULT_MATCHERS[modality]).stamp,
-            )
+        stamps = {modality: load_matcher(DEFAULT_MATCHERS[modality]).stamp for modality in probe}
+        items = [
+            Extracted(modality, None, bytes(template), stamp=stamps[modality], subject="probe")
             for modality, template in probe.items()
-        )
+        ]
         job, start = secrets.token_hex(8), time.perf_counter()
-        about = job, request.kind, "default", "benchmark", to_json(request), len(items), False
-        self.home.submit(Submission(*about, items=items, last=True))
+        about = job, request.kind, "default", "benchmark", to_json(request), 1, False
+        self.home.submit(Submission(*about, rows=(Parts(items, []),), last=True))
         (found,) = self.client.wait(job).found
         return found, time.perf_counter() - start

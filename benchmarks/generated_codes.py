@@ -13,7 +13,7 @@ from idsieve.biometrics.index.encoder import Encoder, standardise
 from idsieve.biometrics.index.settings import IndexSettings
 from idsieve.biometrics.index.training import measure_impostors, plain_encoder
 from idsieve.biometrics.index.transforms import learn_rotation
-from idsieve.biometrics.threads import in_parallel
+from idsieve.biometrics.kernels.threads import in_parallel
 
 LENGTH = 512
 DEVIATIONS = np.exp(-1.75 * np.arange(LENGTH, dtype=np.float32) / LENGTH)

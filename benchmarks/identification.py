@@ -7,8 +7,8 @@ import numpy as np
 from idsieve.biometrics.arrays import Rows
 from idsieve.biometrics.evaluation.metrics import equal_error_rate
 from idsieve.biometrics.matchers.base import score_matrix
+from tests.support.datasets import Dataset
 
-from .datasets import Dataset
 from .results import Result
 
 

@@ -20,9 +20,9 @@ from idsieve.biometrics.evaluation.indexing import (
     hit_curve,
 )
 from idsieve.biometrics.index.settings import Fusion, Measure, Rule, Transform
+from tests.support import datasets
+from tests.support.datasets import Dataset
 
-from . import datasets
-from .datasets import Dataset
 from .results import Result
 
 SPLITS, SUBJECTS, POOL = 10, 300, 600

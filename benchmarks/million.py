@@ -10,12 +10,12 @@ import psutil
 
 from idsieve.biometrics.answers import Mode, SearchOptions
 from idsieve.biometrics.index.settings import IndexSettings
+from idsieve.biometrics.kernels.threads import CORES
 from idsieve.biometrics.matchers.embeddings import unpack
 from idsieve.biometrics.matchers.finger.synthetic import finger_templates
-from idsieve.biometrics.threads import CORES
 from idsieve.workers.requests import BuildIndex, Search
+from tests.support import datasets
 
-from . import datasets
 from .fingers import run_nbis
 from .galleries import Desk, Planted, face_and_finger_gallery, face_vectors, planted
 from .results import Result, median_seconds

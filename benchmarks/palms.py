@@ -6,8 +6,8 @@ import numpy as np
 
 from idsieve.biometrics.evaluation.decisions import identified_at, leading_mates
 from idsieve.biometrics.matchers.base import score_rows
+from tests.support import datasets
 
-from . import datasets
 from .identification import closed_set, percent, subject_scores
 from .results import Result, median_seconds
 

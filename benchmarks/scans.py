@@ -21,7 +21,7 @@ from idsieve.biometrics.index.retrieval import Channel, retrieve_many, score_sub
 from idsieve.biometrics.index.selection import best
 from idsieve.biometrics.index.settings import Fusion, Measure
 from idsieve.biometrics.index.table import CodeTable
-from idsieve.biometrics.threads import limit_threads
+from idsieve.biometrics.kernels.threads import limit_threads
 
 from .generated_codes import LENGTH, GeneratedCodes, generate
 from .results import Result, median_seconds

@@ -27,7 +27,7 @@ NEXT_STEPS = (
 @command(app, "idsieve demo")
 def demo(session: Session) -> Exit:
     """Enroll and search generated people, in a scratch store unless --store names one."""
-    from ..workers.demo import workers_if_possible, write_people
+    from ..workers.admin.demo import workers_if_possible, write_people
 
     def tell(*lines: str) -> None:
         if not session.json:

@@ -7,7 +7,7 @@ import typer
 
 from ..biometrics.answers import FusionMethod, Mode, SearchOptions
 from ..biometrics.errors import BadSampleError, SettingError
-from ..biometrics.traits import modality_of
+from ..biometrics.modalities import modality_of
 from ..workers.requests import Dedup, Duplicates, Enroll, Search, Verify
 from ..workers.results import Deduplicated
 from ..workers.sources import subject_id
@@ -86,7 +86,7 @@ def search(
     result = session.run(request, listing, detach=detach)
     status = show(result, session)
     if report:
-        from ..workers.exports import search_report
+        from ..workers.admin.exports import search_report
 
         with session.register() as register:
             warn(f"Wrote {search_report(register, result.found, listing, report)}")
@@ -136,7 +136,7 @@ def dedup(
 
 
 def write_dedup_report(session: Session, result: Deduplicated, folder: Path) -> None:
-    from ..workers.exports import dedup_report
+    from ..workers.admin.exports import dedup_report
 
     with session.register() as register:
         warn(f"Wrote {dedup_report(register, result, folder)}")

@@ -8,9 +8,9 @@ import typer
 
 from ..biometrics.errors import SettingError
 from ..biometrics.index.settings import IndexSettings, Rule, Storage, Transform
+from ..workers.admin.score_matrices import evaluate_matrices, find_matrices
 from ..workers.requests import BuildIndex, Evaluate, Reextract, Train
 from ..workers.results import Evaluated
-from ..workers.score_matrices import evaluate_matrices, find_matrices
 from ..workers.sources import list_source
 from . import options as opt
 from .outcomes import show
@@ -102,7 +102,7 @@ def evaluate(
 
 def write_evaluation(result: Evaluated, folder: Path | None) -> None:
     if folder:
-        from ..workers.exports import write_private
+        from ..workers.admin.exports import write_private
 
         write_private(folder / "evaluation.json", json.dumps(result.summary, indent=1))
         warn(f"Wrote {write_private(folder / 'evaluation.html', result.page)}")

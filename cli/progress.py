@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from ..workers.home import Progress
+from ..workers.dispatch.home import Progress
 from .terminal import warn
 
 QUIET_SECONDS = 0.5  # a job that ends sooner shows no bar

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..workers import safekeeping
+from ..workers.admin import backups
 from ..workers.sources import subject_id
 from . import options as opt
 from .session import Exit, Session, command, group
@@ -19,7 +19,7 @@ BackupFile = Annotated[Path, typer.Argument(metavar="FILE", help="The backup's f
 @command(app, "idsieve backup register-2027-01.db")
 def backup(session: Session, file: BackupFile) -> None:
     """Copy the whole store to a new file, also while it runs."""
-    written = safekeeping.backup(session.settings, file)
+    written = backups.backup(session.settings, file)
     session.show({"backup": str(written)}, f"Wrote {written}")
 
 
@@ -27,7 +27,7 @@ def backup(session: Session, file: BackupFile) -> None:
 def restore(session: Session, file: BackupFile, yes: opt.Yes = False) -> None:
     """Replace the store by a backup. Whoever was deleted since stays deleted."""
     session.confirm("Replace the store? What was enrolled after the backup is lost.", yes)
-    result = safekeeping.restore(session.settings, file)
+    result = backups.restore(session.settings, file)
     session.show(
         result,
         f"Restored {count(result.subjects, 'subject')}; {result.erased_again:,} in the backup were"
@@ -38,7 +38,7 @@ def restore(session: Session, file: BackupFile, yes: opt.Yes = False) -> None:
 @command(app, "idsieve check")
 def check(session: Session) -> Exit:
     """Verify the database, and that index codes agree with their templates."""
-    result = safekeeping.check(session.settings)
+    result = backups.check(session.settings)
     sound = f"The store is sound; {count(result.codes, 'index code')} agree with their templates."
     session.show(result, *(result.problems or [sound]))
     return Exit.DONE if result.ok else Exit.FAILED
@@ -47,7 +47,7 @@ def check(session: Session) -> Exit:
 @command(app, "IDSIEVE_NEW_KEY_FILE=new.key idsieve rekey")
 def rekey(session: Session) -> None:
     """Encrypt the store under the key in IDSIEVE_NEW_KEY_FILE or IDSIEVE_NEW_KEY."""
-    safekeeping.rekey(session.settings)
+    backups.rekey(session.settings)
     session.show(
         {"encrypted": True}, "The store has the new key. Earlier backups keep the old one."
     )

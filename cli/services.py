@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from ..biometrics.errors import SettingError
-from ..workers.serving import Role, serve
-from ..workers.status import Status
+from ..workers.admin.status import Status
+from ..workers.processes.worker import Role, serve
 from .session import Exit, Session, command, group
 from .terminal import count, table, when
 
@@ -26,8 +26,8 @@ MetricsPort = Annotated[
 @command(app, "idsieve up")
 def up(session: Session, concurrency: Concurrency = 0, metrics_port: MetricsPort = 0) -> None:
     """Run the workers, and a private Redis unless IDSIEVE_BROKER names one."""
-    from ..workers.logs import log_as_json
-    from ..workers.supervisor import supervise
+    from ..workers.processes.logs import log_as_json
+    from ..workers.processes.supervisor import supervise
 
     def ready() -> None:
         folder = str(session.settings.folder)

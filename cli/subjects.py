@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..biometrics.traits import modality_of
+from ..biometrics.modalities import modality_of
 from ..workers.requests import Delete
 from ..workers.sources import subject_id
 from . import options as opt
@@ -94,7 +94,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a subject's records, images and templates to a private folder."""
-    from ..workers.exports import export_subject
+    from ..workers.admin.exports import export_subject
 
     with session.register() as register:
         files = export_subject(register, subject_id(subject), folder)

@@ -18,7 +18,7 @@ Connection: TypeAlias = Any  # sqlcipher3 ships no types
 
 DATABASE_FILE = "idsieve.db"
 APPLICATION_ID = int.from_bytes(b"idsv")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PAGE_SIZE = 8192
 BUSY_SECONDS = 60
 SPARE_BYTES = 64 * 2**20  # kept free, so that accepted jobs can finish and be erased
@@ -137,6 +137,7 @@ def upgrade(db: Connection) -> None:
 
         with transaction(db):
             migrate(db)
+            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
 
 
 @contextmanager

@@ -3,21 +3,23 @@
 `PRAGMA user_version` counts the applied ones, so opening a current store does not import this.
 """
 
+import json
 import secrets
 import textwrap
+from typing import Any
 
+from msgspec import msgpack
 from sqlite_utils import Database, Migrations
 
-from .database import APPLICATION_ID, Connection
+from . import vault
 
 migrations = Migrations("idsieve")
 
 
-def migrate(connection: Connection) -> None:
+def migrate(connection: Any) -> None:
     """Apply what is pending, inside the caller's transaction."""
     db = Database(connection, execute_plugins=False)
     migrations.apply(db)
-    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {len(migrations.applied(db))}")
 
 
@@ -33,6 +35,31 @@ def m001_galleries_and_ledger(db: Database) -> None:
     _run(db, _LEDGER)
     db.table("store").insert({"uid": secrets.token_hex(8)})
     db.table("galleries").insert({"name": "default"})
+
+
+@migrations()
+def m002_matchers_and_parts(db: Database) -> None:
+    """Format 1 left a default matcher unsaid until it had stored a sample, and staged parts."""
+    used = set(db.execute("SELECT name, modality FROM galleries JOIN tallies ON gallery = id"))
+    waiting = "SELECT inputs.rowid, gallery, kind FROM inputs JOIN jobs ON id = job"
+    for id, gallery, kind in db.execute(f"{waiting} WHERE length(data)").fetchall():
+        item = msgpack.decode(vault.unpadded(db.table("inputs").get(id)["data"]))
+        data = vault.padded(msgpack.encode(_as_entry_or_parts(**item)))
+        db.table("inputs").update(id, {"data": data})
+        if kind == "enroll":
+            used.add((gallery, item["modality"]))
+    released = {"face": "dlib-face", "finger": "minutiae", "palm": "competitive-code"}
+    for row in list(db.table("galleries").rows):
+        own = {name: spec for name, spec in released.items() if (row["name"], name) in used}
+        db.table("galleries").update(row["id"], {"matchers": own | json.loads(row["matchers"])})
+
+
+def _as_entry_or_parts(sample: Any, extraction: Any, error: str | None, **rest: Any) -> Any:
+    if error:
+        return [[], [rest | {"error": error}]]
+    if sample:
+        return rest | sample | {"path": rest["file"]}
+    return [[rest | (extraction or {"template": b""})], []]
 
 
 _GALLERIES = """

@@ -1,9 +1,9 @@
 import pytest
 from hypothesis import settings
 
-from benchmarks import datasets
-from benchmarks.deployment import Node
-from tests.people import People
+from tests.support import datasets
+from tests.support.deployment import Node
+from tests.support.people import People
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..biometrics.errors import SettingError
 from ..storage.database import DATABASE_FILE
-from ..storage.ledger import STAGING_SECONDS, Job, JobState
+from ..storage.ledger.jobs import STAGING_SECONDS, Job, JobState
+from .admin.status import Status
+from .dispatch.chunks import Row, read_chunks
+from .dispatch.home import OUTCOME_PAGE, Home, Progress, Submission
+from .dispatch.keeper import Keeper
 from .errors import USER_ERRORS, BrokerError, JobFailedError
-from .home import OUTCOME_PAGE, Home, Progress, Submission
-from .items import Item, read_chunks
-from .keeper import Keeper
-from .private_broker import find_broker
 from .requests import KINDS, Delete, Enroll, Evaluate, Request, to_json
 from .settings import Settings, actor
 from .sources import Listing
-from .status import Status
+from .transport.private_broker import find_broker
 
 if TYPE_CHECKING:
-    from .broker import Broker
-    from .inline import Inline
+    from .dispatch.inline import Inline
+    from .transport.broker import Broker
 
 R = TypeVar("R")
 
@@ -115,7 +115,7 @@ class Client:
 
     def has_worker_here(self, role: str) -> bool:
         """Whether this machine runs a worker of that role, or of any for "all", that takes work."""
-        from .runner import machine_name
+        from .dispatch.runner import machine_name
 
         here = f"{machine_name()}:"
         workers = [
@@ -139,8 +139,8 @@ class Client:
         )
         # The sweeper must hear from a submitter, however long it reads or waits.
         with self._keeper.repeating(lambda: self._home.submit(empty)):
-            for ordinal, (items, last) in enumerate(_marking_last(read_chunks(listing))):
-                self._home.submit(replace(empty, ordinal=ordinal, items=tuple(items), last=last))
+            for ordinal, (rows, last) in enumerate(_marking_last(read_chunks(listing))):
+                self._home.submit(replace(empty, ordinal=ordinal, rows=tuple(rows), last=last))
                 if last:
                     break
                 progress = self._until(job, lambda now: detached or not now.backlog)
@@ -200,7 +200,7 @@ class Client:
     def _home(self) -> Home:
         settings = self.settings
         if settings.is_remote:
-            from .remote import remote_home
+            from .transport.remote import remote_home
 
             broker = self._new_broker(settings.broker or "", None)
             if problem := broker.problem():
@@ -209,7 +209,7 @@ class Client:
         return Home(self._closing.enter_context(settings.open_store(create=self._create)))
 
     def _new_broker(self, url: str, store_uid: str | None) -> "Broker":
-        from .broker import Broker
+        from .transport.broker import Broker
 
         broker = Broker(url, store_uid, self.settings.cluster_key)
         self._closing.callback(broker.close)
@@ -217,7 +217,7 @@ class Client:
 
     @cached_property
     def _inline(self) -> "Inline":
-        from .inline import Inline
+        from .dispatch.inline import Inline
 
         inline = Inline(self.settings, self._home)
         self._closing.callback(inline.close)
@@ -230,7 +230,7 @@ class Client:
         return keeper
 
 
-def _marking_last(chunks: Iterator[list[Item]]) -> Iterator[tuple[list[Item], bool]]:
+def _marking_last(chunks: Iterator[list[Row]]) -> Iterator[tuple[list[Row], bool]]:
     """With no chunks there is one empty one, so that the job is still submitted."""
     current = next(chunks, [])
     for following in chunks:
@@ -243,5 +243,5 @@ def _size_on_disk(listing: Listing) -> int:
     size = 0
     for entry in listing.entries:
         with suppress(OSError, ValueError):  # reading it will name the cause
-            size += entry.path.stat().st_size
+            size += len(entry.data or b"") or Path(entry.path).stat().st_size
     return size

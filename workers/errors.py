@@ -1,20 +1,24 @@
-"""What can go wrong with a job. Each message says what was wrong and what to do."""
+"""What can go wrong with a job. Each interface words a remedy by the error's code."""
 
-from ..biometrics.errors import BiometricError
+from ..biometrics.errors import BiometricError, CodedError
 from ..storage.database import explaining_errors as explaining_errors
 from ..storage.errors import StoreError
 
 
-class JobError(Exception):
-    """Base of the errors whose message is meant for the user."""
+class JobError(CodedError):
+    code = "refused"
 
 
 class JobFailedError(JobError):
     """The job failed or was cancelled."""
 
+    code = "job_failed"
+
 
 class BrokerError(JobError):
     """Redis or the home node does not answer, or there is none where one is needed."""
+
+    code = "no_broker"
 
 
 # Storage and biometrics do not import each other, so each layer has its own base.

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from ..biometrics.matchers.registry import DEFAULT_MATCHERS, load_matcher
-from ..storage import audit, galleries, samples, subjects
-from ..storage.audit import Event
+from ..biometrics.matchers.registry import load_matcher
+from ..biometrics.modalities import DEFAULT_MATCHERS
 from ..storage.database import Connection
 from ..storage.errors import NotFoundError
-from ..storage.galleries import GalleryRow
-from ..storage.subjects import Subject
+from ..storage.protection import audit
+from ..storage.protection.audit import Event
+from ..storage.register import galleries, samples, subjects
+from ..storage.register.galleries import GalleryRow
+from ..storage.register.subjects import Subject
 from .errors import JobError
 from .settings import Settings, actor
 

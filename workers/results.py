@@ -8,13 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..biometrics.answers import Decision, Stage
-
-
-@dataclass(frozen=True)
-class Rejected:
-    file: str
-    subject: str | None
-    error: str
+from ..biometrics.samples import Rejected as Rejected
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..bank_search import bank_vectors, train_bank
 from ..errors import TooLittleDataError
 from ..fusion.filter_bank_training import MIN_CLASSES
+from ..fusion.trained_bank import bank_vectors, train_bank
 from .baselines import compare_methods
 from .metrics import Rate, rate_by_person
 from .population import Population

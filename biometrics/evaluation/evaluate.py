@@ -9,11 +9,12 @@ import numpy as np
 
 from ..errors import TooLittleDataError
 from ..matchers.base import Matcher
+from ..samples import Extracted
 from .accuracy import Accuracy, summarise
 from .bank_study import BankStudy, study_bank
 from .index_study import IndexReport, report_index
 from .metrics import Rate, rate
-from .population import LabelledSample, Population
+from .population import Population
 from .score_matrices import matrix_trials
 from .trials import run_trials
 from .verdict import Setting, index_settings, judge, matrix_settings, percent, search_settings
@@ -38,7 +39,7 @@ class Evaluation:
 
 
 def evaluate_samples(
-    samples: Sequence[LabelledSample], matchers: Mapping[str, Matcher], rejected: int = 0
+    samples: Sequence[Extracted], matchers: Mapping[str, Matcher], rejected: int = 0
 ) -> Evaluation:
     """`matchers` is by modality. `rejected` counts the files that gave no template."""
     population = Population(samples, matchers)

@@ -10,7 +10,7 @@ import numpy as np
 from ..answers import Mode, SearchOptions
 from ..arrays import Floats, Rows
 from ..errors import TooLittleDataError
-from ..search import search
+from ..search.identify import search
 from . import indexing
 from .accuracy import POINTS, Point
 from .metrics import Rate, rate

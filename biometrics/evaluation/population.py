@@ -8,17 +8,9 @@ from random import Random
 import numpy as np
 
 from ..arrays import Owners, Rows, Templates
-from ..gallery import Batch, Gallery, ProbeSample
 from ..matchers.base import Matcher
-
-
-@dataclass(frozen=True)
-class LabelledSample:
-    subject: str
-    modality: str
-    position: str | None
-    group: str | None
-    template: bytes
+from ..samples import Extracted
+from ..search.gallery import Batch, Gallery
 
 
 @dataclass
@@ -26,7 +18,7 @@ class Person:
     group: str | None = None
     traits: dict[tuple[str, str | None], list[bytes]] = field(default_factory=dict)
 
-    def probes(self, modalities: Collection[str], enrolled: bool) -> list[list[ProbeSample]]:
+    def probes(self, modalities: Collection[str], enrolled: bool) -> list[list[Extracted]]:
         """Probes of one sample of each trait. No sample is used twice, or against itself."""
         spare = {
             trait: templates[enrolled:]
@@ -34,10 +26,7 @@ class Person:
             if trait[0] in modalities and len(templates) > enrolled
         }
         return [
-            [
-                ProbeSample(*trait, np.frombuffer(bytearray(template), np.uint8))
-                for trait, template in zip(spare, templates, strict=True)
-            ]
+            [Extracted(*trait, template) for trait, template in zip(spare, templates, strict=True)]
             for templates in zip(*spare.values(), strict=False)
         ]
 
@@ -50,7 +39,7 @@ class Person:
 class Population:
     """People are numbered in a random order, so any run of numbers is a fair sample."""
 
-    def __init__(self, samples: Sequence[LabelledSample], matchers: Mapping[str, Matcher]) -> None:
+    def __init__(self, samples: Sequence[Extracted], matchers: Mapping[str, Matcher]) -> None:
         by_id: dict[str, Person] = {}
         self.counts: Counter[str] = Counter()  # samples of each modality
         for sample in samples:

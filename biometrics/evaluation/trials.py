@@ -11,10 +11,11 @@ import numpy as np
 from ..answers import Decision, SearchOptions
 from ..arrays import Floats, Rows
 from ..fusion.fitting import CALIBRATION_SAMPLES, fit_calibration
-from ..gallery import Gallery, ProbeSample
-from ..probes import group_traits
-from ..search import search
-from ..stages import weigh
+from ..samples import Extracted
+from ..search.gallery import Gallery
+from ..search.identify import search
+from ..search.probes import group_traits
+from ..search.stages import weigh
 from .population import Population
 
 FOLDS = 5
@@ -81,7 +82,7 @@ def _calibrate(gallery: Gallery) -> None:
 
 def _probes(
     population: Population, numbers: Rows, modalities: Sequence[str], enrolled: bool, rounds: int
-) -> Iterator[tuple[int, list[ProbeSample]]]:
+) -> Iterator[tuple[int, list[Extracted]]]:
     """Everyone's first probe comes before anyone's second, since time may run out."""
     by_person = []
     for number in numbers.tolist():
@@ -95,7 +96,7 @@ def _probes(
 
 
 def _search(
-    gallery: Gallery, probe: list[ProbeSample], number: int, population: Population, enrolled: bool
+    gallery: Gallery, probe: list[Extracted], number: int, population: Population, enrolled: bool
 ) -> Trial:
     answer = search(gallery, probe, SearchOptions(top=RANKS))
     listed = [candidate.subject for candidate in answer.ranking]

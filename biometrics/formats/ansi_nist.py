@@ -7,7 +7,7 @@ from typing import Any
 import nistitl
 
 from ..errors import BadSampleError
-from ..traits import FINGER_CODES
+from ..modalities import FINGER_CODES
 
 TEXT_RECORDS = (1, 2, 98)  # the header, the descriptive text and signatures: no sample is lost
 UNSUPPORTED = {

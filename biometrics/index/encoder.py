@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Codes, Floats, Templates
-from ..compiling import kernel
+from ..kernels.compiling import kernel
+from ..kernels.threads import in_parallel
 from ..matchers.base import Matcher, score_matrix
-from ..threads import in_parallel
 from .discretisation import discretise, pack
 from .settings import IndexSettings, Measure
 

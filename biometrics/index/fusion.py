@@ -11,7 +11,7 @@ from math import erf
 import numpy as np
 
 from ..arrays import Floats, Owners, Rows
-from ..compiling import kernel
+from ..kernels.compiling import kernel
 from .settings import Fusion
 
 TILE = 1024  # subjects whose running values stay in L1

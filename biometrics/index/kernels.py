@@ -12,8 +12,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Rows
-from ..compiling import helper, kernel
-from ..simd import byte_product, popcount
+from ..kernels.compiling import helper, kernel
+from ..kernels.simd import byte_product, popcount
 from .lanes import WORDS, add_where, load, majority, prefetch, repeat, store
 from .probes import GROUP, UNIT, BitProbes
 from .table import BLOCK, BLOCK_WORDS, LINE, Layout

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from ..simd import intrinsic, load_vector, vector_pointer
+from ..kernels.simd import intrinsic, load_vector, vector_pointer
 
 WORDS = 16  # 64-bit words in a value: two AVX-512 registers, which share their address arithmetic
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Rows
-from ..compiling import kernel
+from ..kernels.compiling import kernel
 from .encoder import Encoder
 from .table import BLOCK_WORDS, LINE
 

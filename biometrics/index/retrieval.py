@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats, Owners, Rows
 from ..errors import SettingError
-from ..threads import in_parallel
+from ..kernels.threads import in_parallel
 from .fusion import fuse, keep_best, rows_of
 from .probes import bit_probes
 from .scans import BLOCK_GRAIN, count_bits, score_levels

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Rows
-from ..threads import in_parallel
+from ..kernels.threads import in_parallel
 from . import ranks
 from .kernels import correlate_levels, count_rows
 from .lanes import WORDS

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats, Owners, Rows
-from ..compiling import kernel
+from ..kernels.compiling import kernel
 
 SAMPLE = 8192  # scores from which a floor is estimated
 

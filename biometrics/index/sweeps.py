@@ -7,7 +7,7 @@ rows that reach it, so it moves little more memory than the bits that it reads.
 import numpy as np
 
 from ..arrays import Floats, Owners, Rows
-from ..threads import in_parallel
+from ..kernels.threads import in_parallel
 from .kernels import count_rows, sweep_blocks
 from .probes import BitProbes, bit_probes, level_probes
 from .scans import BLOCK_GRAIN, STRIP

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..arrays import Codes, Floats
-from ..compiling import kernel
+from ..kernels.compiling import kernel
 from .discretisation import unpack
 from .encoder import Encoder
 from .settings import Measure

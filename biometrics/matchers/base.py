@@ -7,8 +7,8 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 
 from ..arrays import Floats, Rows, Template, Templates
+from ..kernels.threads import in_parallel
 from ..samples import Extraction, Sample
-from ..threads import in_parallel
 
 Kernel: TypeAlias = Callable[[Template, Templates, Rows], Floats]
 
@@ -25,6 +25,7 @@ class Matcher(ABC):
     modality: str
     template_bytes: int
     grain: ClassVar[int] = 256  # comparisons that are worth handing to another thread
+    takes_parts: ClassVar[bool] = False  # whether a slap or a whole hand is cut up for it first
 
     @property
     def stamp(self) -> str:
@@ -50,6 +51,14 @@ class Matcher(ABC):
     @property
     def has_screen(self) -> bool:
         return type(self).screen is not Matcher.screen
+
+    def qualities(self, templates: Templates) -> Floats | None:
+        """Each template's `Extraction.quality`, (n,), if the template holds it."""
+        return None
+
+    def other_looks(self, template: Template) -> dict[str, Templates]:
+        """The template as it would be without a slip in its capture, by the slip's name."""
+        return {}
 
     def vectors(self, templates: Templates) -> Floats | None:
         """A fixed-length vector for each template, (n, length), for the filter bank."""

@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import types
 
 from ..arrays import Floats, Rows, Template, Templates
-from ..compiling import kernel
-from ..simd import byte_product, intrinsic, load_vector, read_only
+from ..kernels.compiling import kernel
+from ..kernels.simd import byte_product, intrinsic, load_vector, read_only
 from .base import Matcher
 
 CHUNK = 128

@@ -19,8 +19,6 @@ BUILT_IN = {
     "pixels": ".pixels:PixelsMatcher",
 }
 
-DEFAULT_MATCHERS = {"face": "dlib-face", "finger": "minutiae", "palm": "competitive-code"}
-
 
 @cache
 def load_matcher(spec: str) -> "Matcher":

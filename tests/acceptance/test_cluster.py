@@ -10,15 +10,15 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from benchmarks.deployment import Node, cluster_variables, free_port, redis_server, wait_for
 from idsieve.storage.errors import NotFoundError
-from idsieve.workers import remote
-from idsieve.workers.broker import CALL_TASK, Broker
 from idsieve.workers.errors import BrokerError
 from idsieve.workers.requests import Dedup, Duplicates, Enroll, Search, Verify
 from idsieve.workers.sources import Entry, Listing
-from tests.faults import Traps, kill, log_lines, query, samples_by_subject
-from tests.people import name
+from idsieve.workers.transport import remote
+from idsieve.workers.transport.broker import CALL_TASK, Broker
+from tests.support.deployment import Node, cluster_variables, free_port, redis_server, wait_for
+from tests.support.faults import Traps, kill, log_lines, query, samples_by_subject
+from tests.support.people import name
 
 pytestmark = pytest.mark.cluster
 

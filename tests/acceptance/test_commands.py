@@ -7,9 +7,9 @@ import stat
 
 import pytest
 
-from benchmarks import real_searches
-from benchmarks.deployment import Node
-from tests.people import name
+from tests.support import real_people
+from tests.support.deployment import Node
+from tests.support.people import name
 
 
 @pytest.fixture(scope="module")
@@ -100,14 +100,14 @@ def test_evaluate_writes_its_report_and_leaves_the_galleries_alone(served, peopl
 
 
 def test_real_faces_and_palms(served, data):
-    sets, part = [real_searches.FACES, real_searches.PALMS], slice(200, 260)
+    sets, part = [real_people.FACES, real_people.PALMS], slice(200, 260)
     served.run(
-        "enroll", real_searches.manifest(served, sets, 0, part), "--gallery", "real", status=None
+        "enroll", real_people.manifest(served, sets, 0, part), "--gallery", "real", status=None
     )
-    probes = real_searches.manifest(served, sets, 1, part)
-    assert real_searches.rank_1(served, "real", probes)[0] == 1
+    probes = real_people.manifest(served, sets, 1, part)
+    assert real_people.rank_1(served, "real", probes)[0] == 1
     assert (
-        real_searches.rank_1(served, "real", probes, "--mode", "hamming", "--shortlist", 6)[0] > 0.9
+        real_people.rank_1(served, "real", probes, "--mode", "hamming", "--shortlist", 6)[0] > 0.9
     )
 
 

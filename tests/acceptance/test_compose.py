@@ -10,10 +10,10 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from benchmarks.datasets import ROOT
-from benchmarks.deployment import Node, free_port, running, wait_for
-from tests.faults import log_lines
-from tests.people import name
+from tests.support.datasets import ROOT
+from tests.support.deployment import Node, free_port, running, wait_for
+from tests.support.faults import log_lines
+from tests.support.people import name
 
 SECRETS = {"IDSIEVE_REDIS_PASSWORD": "5e" * 32, "IDSIEVE_CLUSTER_KEY": "c1" * 32}
 WORKERS = ("search", "enroll", "extract")

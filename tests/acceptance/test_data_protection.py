@@ -11,15 +11,15 @@ import psutil
 import pytest
 import redis
 
-from benchmarks.deployment import Node, wait_for
 from idsieve.storage.database import PAGE_SIZE
-from idsieve.workers.private_broker import socket_path
 from idsieve.workers.register import Register
 from idsieve.workers.requests import Enroll, Search
 from idsieve.workers.settings import Settings
 from idsieve.workers.sources import Listing
-from tests.people import name
-from tests.traces import add_subjects, contents, found, fragments, marks_of
+from idsieve.workers.transport.private_broker import socket_path
+from tests.support.deployment import Node, wait_for
+from tests.support.people import name
+from tests.support.traces import add_subjects, contents, found, fragments, marks_of
 
 KEY, NEW_KEY = "correct horse", "battery staple"
 IDS = [

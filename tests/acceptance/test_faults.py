@@ -11,14 +11,22 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from benchmarks.deployment import IDSIEVE, Node, running, wait_for
 from idsieve.biometrics.index.settings import IndexSettings
 from idsieve.storage.errors import NoRoomError
-from idsieve.workers.private_broker import socket_path
 from idsieve.workers.requests import BuildIndex, Enroll, Search, Train
 from idsieve.workers.sources import Listing
-from tests.faults import Traps, child, kill, log_lines, query, samples_by_subject, wait_until_gone
-from tests.people import name
+from idsieve.workers.transport.private_broker import socket_path
+from tests.support.deployment import IDSIEVE, Node, running, wait_for
+from tests.support.faults import (
+    Traps,
+    child,
+    kill,
+    log_lines,
+    query,
+    samples_by_subject,
+    wait_until_gone,
+)
+from tests.support.people import name
 
 RESUME_SECONDS = 30
 
@@ -66,10 +74,10 @@ def with_poison(traps, listing, place):
 def test_a_sample_that_crashes_its_decoder_fails_alone(running_up, people):
     node, traps, client, up = running_up
     job = client.detach(Enroll(), with_poison(traps, people.listing(range(110, 120)), 4))
-    search_worker = child(up, "serving search")
+    search_worker = child(up, "worker search")
     probe = client.detach(Search(), with_poison(traps, people.listing([114]), 0))
     wait_until_gone([search_worker])
-    search_worker = child(up, "serving search")
+    search_worker = child(up, "worker search")
 
     result = client.wait(job)
     assert [(one.subject, "crashed" in one.error) for one in result.rejected] == [(name(114), True)]
@@ -77,7 +85,7 @@ def test_a_sample_that_crashes_its_decoder_fails_alone(running_up, people):
     assert name(114) not in samples_by_subject(node)
     (refused,) = client.wait(probe).refused
     assert "crashed" in refused.error
-    assert child(up, "serving search") == search_worker, "a probe kills the search worker only once"
+    assert child(up, "worker search") == search_worker, "a probe kills the search worker only once"
 
 
 @pytest.mark.parametrize(
@@ -131,8 +139,8 @@ def test_the_job_commands(running_up, people):
 
 def test_a_pool_process_that_is_orphaned_as_it_starts_logs_json_and_ends(running_up):
     node, _, _, up = running_up
-    kill(child(up, "serving enroll"))
-    worker = child(up, "serving enroll")
+    kill(child(up, "worker enroll"))
+    worker = child(up, "worker enroll")
     starting = child(worker, "spawn_main")
     wait_for(lambda: "sqlcipher" in str(starting.memory_maps()))
     kill(worker)

@@ -4,9 +4,19 @@ import shutil
 import subprocess
 import sys
 
-from benchmarks.datasets import ROOT
+from tests.support.datasets import ROOT
 
-SOURCES = ("biometrics", "cli", "storage", "workers", "pyproject.toml", "README.md", "LICENSE")
+SOURCES = (
+    "__init__.py",
+    "py.typed",
+    "biometrics",
+    "cli",
+    "storage",
+    "workers",
+    "pyproject.toml",
+    "README.md",
+    "LICENSE",
+)
 
 
 def test_the_demo_runs_from_a_wheel(node):

@@ -10,13 +10,13 @@ from itertools import cycle, islice
 
 import pytest
 
-from benchmarks.deployment import wait_for
 from idsieve.storage.database import Store
-from idsieve.workers.broker import Broker
-from idsieve.workers.private_broker import find_broker
 from idsieve.workers.requests import Enroll, Queue, Search
-from tests.faults import child, kill, query, samples_by_subject, wait_until_gone
-from tests.people import name
+from idsieve.workers.transport.broker import Broker
+from idsieve.workers.transport.private_broker import find_broker
+from tests.support.deployment import wait_for
+from tests.support.faults import child, kill, query, samples_by_subject, wait_until_gone
+from tests.support.people import name
 
 SEED = int(os.environ.get("FAULT_SEED", 0))
 RESUME_SECONDS = 30
@@ -80,16 +80,16 @@ class Storm:
         return seconds
 
     def pool_process(self, submit):
-        enroller = child(self.up, "serving enroll")
+        enroller = child(self.up, "worker enroll")
         kill(child(enroller, "spawn_main"))
         submit()
 
     def enroll_worker(self, submit):
-        kill(child(self.up, "serving enroll"))
+        kill(child(self.up, "worker enroll"))
         submit()
 
     def search_worker(self, submit):
-        kill(child(self.up, "serving search"))
+        kill(child(self.up, "worker search"))
         submit()
 
     def redis(self, submit):
@@ -133,7 +133,7 @@ class Storm:
 
     @contextmanager
     def messages_piled_up(self, submit):
-        workers = [child(self.up, f"serving {role}") for role in ("search", "enroll")]
+        workers = [child(self.up, f"worker {role}") for role in ("search", "enroll")]
         broker = Broker(find_broker(self.node.store), self.store.uid, None)
         wait_for(lambda: not broker.problem())
         with self.store.write():  # so that neither is stopped with the write lock in hand

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.datasets import ROOT
+from tests.support.datasets import ROOT
 
 
 def blocks(page, language):

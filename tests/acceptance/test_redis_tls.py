@@ -5,12 +5,12 @@ from urllib.parse import quote
 
 import pytest
 
-from benchmarks.deployment import Node, free_port, redis_server, wait_for
-from idsieve.workers.broker import Broker
 from idsieve.workers.errors import BrokerError
 from idsieve.workers.requests import Enroll, Search
-from tests.faults import kill, log_lines
-from tests.people import name
+from idsieve.workers.transport.broker import Broker
+from tests.support.deployment import Node, free_port, redis_server, wait_for
+from tests.support.faults import kill, log_lines
+from tests.support.people import name
 
 PASSWORD = "hunter2/@;db=#"
 

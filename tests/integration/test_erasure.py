@@ -11,15 +11,18 @@ import pytest
 from idsieve.biometrics.answers import FusionMethod, Mode, SearchOptions
 from idsieve.biometrics.index.settings import IndexSettings, Rule
 from idsieve.biometrics.matchers.registry import load_matcher
-from idsieve.storage import erasure, galleries, ledger, models, samples, subjects, sweeper, tasks
 from idsieve.storage.errors import NotFoundError
-from idsieve.storage.ledger import JobState
-from idsieve.storage.models import Model, ModelKind, ModelState
-from idsieve.workers import fitting, safekeeping
+from idsieve.storage.ledger import jobs, sweeper, tasks
+from idsieve.storage.ledger.jobs import JobState
+from idsieve.storage.protection import erasure
+from idsieve.storage.register import galleries, models, samples, subjects
+from idsieve.storage.register.models import Model, ModelKind, ModelState
+from idsieve.workers.admin import backups
 from idsieve.workers.client import Client
+from idsieve.workers.dispatch.chunks import read_chunks
+from idsieve.workers.dispatch.home import Home, Submission
 from idsieve.workers.errors import JobFailedError
-from idsieve.workers.home import Home, Submission
-from idsieve.workers.items import read_chunks
+from idsieve.workers.gallery import fitting
 from idsieve.workers.register import Register
 from idsieve.workers.requests import (
     BuildIndex,
@@ -37,8 +40,8 @@ from idsieve.workers.requests import (
 from idsieve.workers.results import Deleted
 from idsieve.workers.settings import Settings
 from idsieve.workers.sources import Entry, Listing, SourceError, subject_id
-from tests.people import name
-from tests.traces import add_subjects, contents, found, fragments, marks_of, template_marks
+from tests.support.people import name
+from tests.support.traces import add_subjects, contents, found, fragments, marks_of, template_marks
 
 ERASED = "[erased]"
 
@@ -71,7 +74,7 @@ def erase(client, id, more=(), sample=None):
     marks = marks_of(client.settings, id, sample) | set(more)
     result = client.run(Delete(id, sample))
     assert not found(marks, client.settings.folder)
-    assert safekeeping.check(client.settings).problems == []
+    assert backups.check(client.settings).problems == []
     return result
 
 
@@ -90,10 +93,10 @@ def stage(settings, job, request, inputs, error=None):
     with settings.open_store() as store:
         items = tuple(item for chunk in read_chunks(inputs) for item in chunk)
         about = job, request.kind, "default", "test", to_json(request), len(items), True
-        Home(store).submit(Submission(*about, items=items, last=True))
+        Home(store).submit(Submission(*about, rows=items, last=True))
         if error:
             with store.write() as db:
-                ledger.end(db, job, JobState.FAILED, error)
+                jobs.end(db, job, JobState.FAILED, error)
 
 
 def live(settings, kind):
@@ -333,7 +336,7 @@ def test_probes_go_with_their_job_and_the_rest_expires(client, people, monkeypat
         store.empty_wal()
         assert not found(probe, settings.folder)
         assert b"a-visitor" in found(kept, settings.folder)
-        later = time.time() + ledger.KEEP_SECONDS + 1
+        later = time.time() + jobs.KEEP_SECONDS + 1
         monkeypatch.setattr(time, "time", lambda: later)
         sweeper.sweep(store, lambda worker: False)
         store.empty_wal()
@@ -387,18 +390,18 @@ class Churn:
     def run_job(self, db, alive):
         self.jobs += 1
         job, named = self.random.randbytes(8).hex(), self.random.choices(alive, k=12)
-        ledger.create(db, job, "verify", "default", "test", to_json({"subject": named[0]}))
+        jobs.create(db, job, "verify", "default", "test", to_json({"subject": named[0]}))
         if self.jobs % 20 == 0:
             inputs = [(id, self.blob(id)) for id in named[:3]]
-            ledger.add_chunk(db, ledger.get(db, job), inputs, ("extract", None), start=False)
-        ledger.accept(db, job, "search")
+            jobs.add_chunk(db, jobs.get(db, job), inputs, ("extract", None), start=False)
+        jobs.accept(db, job, "search")
         for _ in range(2):
             shown = named[: self.random.randrange(12)]
-            ledger.add_outcome(db, job, 0, to_json([{"subject": id, "score": 1.5} for id in shown]))
+            jobs.add_outcome(db, job, 0, to_json([{"subject": id, "score": 1.5} for id in shown]))
         if self.jobs % 7 == 0:
-            ledger.take_outcomes(db, job)
+            jobs.take_outcomes(db, job)
         failed = self.jobs % 5 == 0
-        ledger.end(db, job, *((JobState.FAILED, f"{named[1]}.png") if failed else (JobState.DONE,)))
+        jobs.end(db, job, *((JobState.FAILED, f"{named[1]}.png") if failed else (JobState.DONE,)))
 
 
 def test_nothing_is_left_after_churn_has_rebalanced_every_table(tmp_path):

@@ -11,20 +11,20 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, precondition, rule
 
-from idsieve.storage import ledger, sweeper, tasks
+from idsieve.biometrics.samples import Entry
 from idsieve.storage.database import Store
 from idsieve.storage.errors import LeaseLostError, NotFoundError, StoreError
-from idsieve.storage.ledger import JobState
+from idsieve.storage.ledger import jobs, sweeper, tasks
+from idsieve.storage.ledger.jobs import JobState
+from idsieve.workers.dispatch.home import Home, Submission
 from idsieve.workers.errors import JobError
-from idsieve.workers.home import Home, Submission
-from idsieve.workers.items import Item
 from idsieve.workers.requests import Enroll, Evaluate, Queue, to_json
 
 
 def submissions(job, request, chunks, detached=False):
     empty = Submission(job, request.kind, "default", "me", to_json(request), chunks, detached)
     return [
-        replace(empty, ordinal=n, items=(Item(f"{n}", "file"),), last=n == chunks - 1)
+        replace(empty, ordinal=n, rows=(Entry(f"{n}", "file", "palm"),), last=n == chunks - 1)
         for n in range(chunks)
     ]
 
@@ -73,7 +73,7 @@ class Ledger(RuleBasedStateMachine):
     def claim(self):
         if lease := self.home.claim(list(Queue), "worker", None):
             assert lease.task not in {held.task for held in self.valid}
-            job = ledger.get(self.db, lease.job)
+            job = jobs.get(self.db, lease.job)
             assert job.accepted or not self.planned[job.id][0].detached
             if lease.closing:
                 assert self.steps[job.id] - self.done(job.id) == {(0, Queue.UPKEEP)}
@@ -100,7 +100,7 @@ class Ledger(RuleBasedStateMachine):
         lease = self.leases[~back % len(self.leases)]
         self.home.give_up(lease, error)
         if error and lease in self.valid:
-            assert ledger.get(self.db, lease.job).state == JobState.FAILED
+            assert jobs.get(self.db, lease.job).state == JobState.FAILED
             self.revoke(lease.job)
         self.valid.discard(lease)
 
@@ -118,7 +118,7 @@ class Ledger(RuleBasedStateMachine):
 
     @rule(job=jobs)
     def retry(self, job):
-        before = ledger.get(self.db, job)
+        before = jobs.get(self.db, job)
         if before.state == JobState.FAILED and before.accepted:
             self.home.retry(job, "me")
         else:
@@ -134,7 +134,7 @@ class Ledger(RuleBasedStateMachine):
     @invariant()
     def each_step_happens_once_and_an_end_is_final(self):
         assert set(self.effects.values()) <= {1}
-        for job in ledger.latest(self.db, 99):
+        for job in jobs.latest(self.db, 99):
             assert self.final.get(job.id, job.state) == job.state
             assert (job.state == JobState.DONE) == (self.done(job.id) == self.steps[job.id])
             if job.state in (JobState.DONE, JobState.CANCELLED):
@@ -148,13 +148,13 @@ class Ledger(RuleBasedStateMachine):
         with self.folder, self.store:
             for _ in range(2):
                 self.leases_run_out()
-            for job in ledger.latest(self.db, 99, JobState.FAILED):
+            for job in jobs.latest(self.db, 99, JobState.FAILED):
                 self.retry(job.id)
             while tasks.depths(self.db):
                 self.claim()
                 self.commit(0)
             self.each_step_happens_once_and_an_end_is_final()
-            for job in ledger.latest(self.db, 99):
+            for job in jobs.latest(self.db, 99):
                 assert job.id in self.final or (job.state == JobState.FAILED and not job.accepted)
 
 
@@ -175,7 +175,7 @@ def test_a_job_that_keeps_killing_its_worker_fails_and_later_expires(home):
         sweeper.sweep(home.store, lambda worker: True)
     assert "died on it" in home.progress("job").job.error
     assert tasks.inputs(home.store.db, "job", 0)
-    age(home.store, ledger.KEEP_SECONDS + 1)
+    age(home.store, jobs.KEEP_SECONDS + 1)
     sweep(home.store)
     assert not tasks.inputs(home.store.db, "job", 0)
     with pytest.raises(NotFoundError):

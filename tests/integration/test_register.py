@@ -8,8 +8,9 @@ from PIL import Image
 from idsieve.biometrics.answers import FusionMethod, Mode, SearchOptions
 from idsieve.biometrics.index.settings import IndexSettings
 from idsieve.storage.errors import NotFoundError, StoreError
-from idsieve.workers import fitting, safekeeping
+from idsieve.workers.admin import backups
 from idsieve.workers.errors import JobError, JobFailedError
+from idsieve.workers.gallery import fitting
 from idsieve.workers.jobs import dedup as dedup_job
 from idsieve.workers.register import Register
 from idsieve.workers.requests import (
@@ -24,7 +25,7 @@ from idsieve.workers.requests import (
     Verify,
 )
 from idsieve.workers.sources import Entry, Listing
-from tests.people import name
+from tests.support.people import name
 
 
 @pytest.fixture
@@ -166,7 +167,7 @@ def test_codes_are_stored_at_enrollment_and_agree_with_their_templates(client, p
     assert (built.references, built.samples) == (8, 20)
     client.run(Enroll(), people.listing([60]))
     assert client.status().subjects == 21  # the pool is not enrolled
-    assert safekeeping.check(client.settings) == safekeeping.Checked(True, [], 21)
+    assert backups.check(client.settings) == backups.Checked(True, [], 21)
     assert best(client, people.entry(60, 1), shortlist=10) == ("match", name(60))
 
 
@@ -183,7 +184,7 @@ def test_an_index_build_misses_no_sample_enrolled_meanwhile(client, node, people
 
     monkeypatch.setattr(fitting._Build, "encode_page", interrupted)
     client.run(BuildIndex(IndexSettings()))
-    assert safekeeping.check(client.settings) == safekeeping.Checked(True, [], 23)
+    assert backups.check(client.settings) == backups.Checked(True, [], 23)
 
 
 def test_the_first_index_is_built_unasked(client, people, monkeypatch):
@@ -203,7 +204,7 @@ def test_other_versions_are_never_compared_and_reextract_renews_them(client, reg
     assert client.run(Reextract()).renewed == 19
     assert (client.status().samples, client.status().modalities[0].stale) == (20, 0)
     assert best(client, people.entry(4), mode=Mode.PEARSON)[1] == name(4)
-    assert safekeeping.check(client.settings).ok
+    assert backups.check(client.settings).ok
 
 
 def test_reextract_names_the_samples_that_have_no_image(client, register):

@@ -11,18 +11,18 @@ import sqlcipher3
 
 from idsieve.biometrics.answers import Mode, SearchOptions
 from idsieve.biometrics.index.settings import IndexSettings, Rule
-from idsieve.storage import models, samples
 from idsieve.storage.database import PAGE_SIZE
 from idsieve.storage.errors import DamagedError, StoreError, WrongKeyError
-from idsieve.storage.safekeeping import Restored
+from idsieve.storage.protection.safekeeping import Restored
+from idsieve.storage.register import models, samples
+from idsieve.workers.admin.backups import backup, check, rekey, restore
 from idsieve.workers.client import Client
 from idsieve.workers.errors import JobError
 from idsieve.workers.register import Register
 from idsieve.workers.requests import BuildIndex, Delete, Enroll, Search
-from idsieve.workers.safekeeping import backup, check, rekey, restore
 from idsieve.workers.settings import Settings, read_secret
-from tests.people import name
-from tests.traces import add_subjects, contents, found, fragments, marks_of, template_marks
+from tests.support.people import name
+from tests.support.traces import add_subjects, contents, found, fragments, marks_of, template_marks
 
 KEY, NEW_KEY = 'it\'s a "passphrase", é', "x'" + "ab" * 32 + "'"
 A, B, C, D = map(name, range(4))

@@ -10,10 +10,12 @@ from contextlib import closing
 import pytest
 from sqlite_utils import Database
 
-from idsieve.storage import database, galleries, integrity, schema
+from idsieve.storage import database, schema
 from idsieve.storage.database import FORMAT_VERSION, Store, format_version
 from idsieve.storage.errors import StoreError
-from tests.traces import add_subjects
+from idsieve.storage.protection import integrity
+from idsieve.storage.register import galleries
+from tests.support.traces import add_subjects
 
 any_key = pytest.mark.parametrize("key", [None, "a passphrase"])
 

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from benchmarks.datasets import ROOT
+from tests.support.datasets import ROOT
 
 MAY_IMPORT = {
     "cli": {"workers", "biometrics"},  # for the names of options
@@ -57,7 +57,7 @@ def test_the_wheel_lists_every_package():
         for layer in MAY_IMPORT
         for path in (ROOT / layer).rglob("__init__.py")
     }
-    assert set(settings["tool"]["setuptools"]["packages"]) == found
+    assert set(settings["tool"]["setuptools"]["packages"]) == {"idsieve", *found}
 
 
 def test_the_command_starts_without_the_heavy_libraries():

@@ -5,14 +5,15 @@ import time
 import msgspec
 import numpy as np
 
-from ...biometrics.dedup import Pair, find_pairs, needs_index, pair_threshold
-from ...biometrics.gallery import ENROLLED, Gallery
-from ...storage import ledger, subjects, tasks
+from ...biometrics.search.dedup import Pair, find_pairs, needs_index, pair_threshold
+from ...biometrics.search.gallery import ENROLLED, Gallery
 from ...storage.database import Connection
-from .. import fitting
+from ...storage.ledger import jobs, tasks
+from ...storage.register import subjects
+from ..dispatch.work import Work
+from ..gallery import fitting
 from ..requests import Dedup
 from ..results import Deduplicated, Duplicate, Group
-from ..work import Work
 
 SLICE_SECONDS = 2
 BATCH = 64
@@ -39,11 +40,11 @@ def run(work: Work, request: Dedup) -> None:
         if pairs:
             work.report(db, pairs)
         if cursor < issued:
-            ledger.set_progress(db, work.job.id, cursor, issued)
+            jobs.set_progress(db, work.job.id, cursor, issued)
             tasks.set_cursor(db, work.lease, cursor)
             tasks.give_back(db, work.lease)
             return
-        slices = ledger.take_outcomes(db, work.job.id)
+        slices = jobs.take_outcomes(db, work.job.id)
         pairs = [pair for text in slices for pair in msgspec.json.decode(text, type=list[Pair])]
         groups = _group(db, row.id, pairs)
         work.finish(

@@ -1,15 +1,17 @@
 """Erases a subject or a sample, replaces what was derived from them, and empties the WAL."""
 
-from ...storage import audit, erasure, galleries, ledger, notes, samples, subjects, sweeper, tasks
 from ...storage.database import Connection
 from ...storage.errors import NotFoundError, StoreError
-from ...storage.galleries import GalleryRow
-from ...storage.redaction import Redactor
-from ...storage.safekeeping import remove_partial
-from .. import fitting
+from ...storage.ledger import jobs, notes, sweeper, tasks
+from ...storage.protection import audit, erasure
+from ...storage.protection.redaction import Redactor
+from ...storage.protection.safekeeping import remove_partial
+from ...storage.register import galleries, samples, subjects
+from ...storage.register.galleries import GalleryRow
+from ..dispatch.work import Work
+from ..gallery import fitting
 from ..requests import Delete, Search
 from ..results import Deleted
-from ..work import Work
 
 
 def run(work: Work, request: Delete) -> None:
@@ -45,7 +47,7 @@ def _erase(work: Work, request: Delete) -> None:
             assert found and request.sample is not None
             erasure.erase_samples(db, gallery.id, found.number, [request.sample])
             work.report(db, Deleted(0, 1))
-        ledger.forbid_retries(db, Search.kind, gallery.name)  # a probe may be theirs
+        jobs.forbid_retries(db, Search.kind, gallery.name)  # a probe may be theirs
         tasks.set_cursor(db, work.lease, 1)
 
 

@@ -2,19 +2,21 @@
 
 import secrets
 
-from ...biometrics.matchers.registry import DEFAULT_MATCHERS
-from ...biometrics.threads import CORES, limit_threads
-from ...storage import audit, erasure, galleries, ledger, models, samples, subjects, tasks
+from ...biometrics.kernels.threads import CORES, limit_threads
+from ...biometrics.modalities import DEFAULT_MATCHERS
+from ...biometrics.samples import Extracted
 from ...storage.database import Connection
-from ...storage.models import ModelKind
-from ...storage.samples import NewSample
-from .. import fitting
-from ..admission import Enrollee, check_duplicates, hold_misfits, sort_out
-from ..fitted import Fitted
-from ..items import Item
+from ...storage.ledger import jobs, tasks
+from ...storage.protection import audit, erasure
+from ...storage.register import galleries, models, samples, subjects
+from ...storage.register.models import ModelKind
+from ...storage.register.samples import NewSample
+from ..dispatch.work import Work
+from ..gallery import fitting
+from ..gallery.admission import Enrollee, check_duplicates, hold_misfits, sort_out
+from ..gallery.fitted import Fitted
 from ..requests import BuildIndex, Duplicates, Enroll, to_json
-from ..results import Enrolled, Held, Rejected
-from ..work import Work
+from ..results import Enrolled, Held
 
 
 def run(work: Work, request: Enroll) -> None:
@@ -23,7 +25,7 @@ def run(work: Work, request: Enroll) -> None:
     committed = bool(work.lease.cursor)
     while not committed:
         with work.store.read() as db:
-            fitted, items, outcome = work.resident.fitted(), work.items(), Enrolled()
+            fitted, items, outcome = work.resident.fitted(), work.samples(), Enrolled()
             enrollees = list(sort_out(db, fitted, items, outcome))
         hold_misfits(fitted, enrollees)
         if request.duplicates != Duplicates.IGNORE:
@@ -39,8 +41,8 @@ def run(work: Work, request: Enroll) -> None:
     _keep_up(work)
 
 
-def _encode(fitted: Fitted, items: list[Item]) -> list[bytes | None]:
-    def code(item: Item) -> bytes | None:
+def _encode(fitted: Fitted, items: list[Extracted]) -> list[bytes | None]:
+    def code(item: Extracted) -> bytes | None:
         encoder, matcher = fitted.encoder(item.modality), fitted.matcher(item.modality)
         return bytes(encoder.encode(matcher, matcher.stack([item.template]))) if encoder else None
 
@@ -74,7 +76,7 @@ def _store(
         if code and (index := fitted.model(ModelKind.INDEX, item.modality)):
             models.add_codes(db, index.id, [(id, code)])
         if item.doubt:
-            outcome.doubted.append(Rejected(item.file, enrollee.name, item.doubt))
+            outcome.doubted.append(item.rejected(item.doubt, "doubted"))
         if place in enrollee.held:
             outcome.held.append(Held(enrollee.name, id, item.file, enrollee.held[place]))
     outcome.subjects, outcome.samples = len(strangers), len(ids)
@@ -82,8 +84,8 @@ def _store(
     audit.record_subjects(db, work.job.actor, "enroll", row, changed, work.job.id)
 
 
-def _new_sample(enrollee: Enrollee, place: int, item: Item, keep_image: bool) -> NewSample:
-    assert item.extraction and enrollee.number is not None and enrollee.origin is not None
+def _new_sample(enrollee: Enrollee, place: int, item: Extracted, keep_image: bool) -> NewSample:
+    assert enrollee.number is not None and enrollee.origin is not None
     before = enrollee.replaced.get(place)
     return NewSample(
         enrollee.number,
@@ -92,10 +94,10 @@ def _new_sample(enrollee: Enrollee, place: int, item: Item, keep_image: bool) ->
         item.position or (before.position if before else None),
         item.stamp,
         item.digest,
-        item.extraction.quality,
+        item.quality,
         place in enrollee.held,
-        item.extraction.template,
-        item.extraction.crop if keep_image else None,
+        item.template,
+        item.crop if keep_image else None,
     )
 
 
@@ -104,10 +106,10 @@ def _keep_up(work: Work) -> None:
     fitting.calibrate_where_due(work)
     with work.commit() as db:
         id, gallery = secrets.token_hex(8), work.job.gallery
-        due = fitting.indexes_due(work) and not ledger.is_under_way(db, BuildIndex.kind, gallery)
+        due = fitting.indexes_due(work) and not jobs.is_under_way(db, BuildIndex.kind, gallery)
         if due:
-            ledger.create(db, id, BuildIndex.kind, gallery, work.job.actor, to_json(BuildIndex()))
-            ledger.accept(db, id, BuildIndex.closing_queue)
+            jobs.create(db, id, BuildIndex.kind, gallery, work.job.actor, to_json(BuildIndex()))
+            jobs.accept(db, id, BuildIndex.closing_queue)
         work.finish()
     if due:
         work.home.wake(id)

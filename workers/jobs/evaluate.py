@@ -3,22 +3,16 @@
 import json
 
 from ...biometrics.evaluation.evaluate import Evaluation, evaluate_samples
-from ...biometrics.evaluation.population import LabelledSample
 from ...biometrics.evaluation.report import to_html, to_json
 from ...biometrics.matchers.registry import load_matcher
+from ..dispatch.chunks import Parts
+from ..dispatch.work import Work
 from ..requests import Evaluate
 from ..results import Evaluated, Rejected
-from ..work import Work
 
 
 def run(work: Work, request: Evaluate) -> None:
-    labelled, rejected = [], []
-    for item in work.all_items():
-        if item.subject is None or item.error:
-            rejected.append(item.rejection)
-        else:
-            about = item.subject, item.modality, item.position, item.group
-            labelled.append(LabelledSample(*about, item.template))
+    labelled, rejected = Parts.of(work.all_samples())
     specs = work.home.matcher_specs(work.job)
     matchers = {name: load_matcher(specs[name]) for name in {one.modality for one in labelled}}
     work.finish(summarise(evaluate_samples(labelled, matchers, len(rejected)), rejected))

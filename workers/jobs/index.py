@@ -1,12 +1,13 @@
 """Builds a new index generation."""
 
 from ...biometrics.errors import TooLittleDataError
-from .. import fitting
-from ..fitting import Pool
-from ..items import Item
+from ...biometrics.samples import Extracted
+from ..dispatch.chunks import Parts
+from ..dispatch.work import Work
+from ..gallery import fitting
+from ..gallery.fitting import Pool
 from ..requests import BuildIndex
 from ..results import Indexed
-from ..work import Work
 
 
 def run(work: Work, request: BuildIndex) -> None:
@@ -18,20 +19,17 @@ def run(work: Work, request: BuildIndex) -> None:
     fitted, modalities = work.resident.fitted(), fitting.count_samples(work)
     if not modalities:
         raise TooLittleDataError("the gallery has nothing to index; enroll first")
-    pooled: dict[str, list[Item]] = {}
-    rejected = []
-    for item in map(fitted.checked, work.all_items()):
-        if item.error:
-            rejected.append(item.rejection)
-        else:
-            pooled.setdefault(item.modality, []).append(item.without_crop())
+    extracted, rejected = Parts.of(map(fitted.checked, work.all_samples()))
+    pooled: dict[str, list[Extracted]] = {}
+    for item in extracted:
+        pooled.setdefault(item.modality, []).append(item)
     if work.job.chunks and not pooled.keys() & modalities.keys():
         cause = f"; {rejected[0].file}: {rejected[0].error}" if rejected else ""
         raise TooLittleDataError(f"the references hold no usable {' or '.join(modalities)}{cause}")
     pools = {
         modality: Pool(
             fitted.matcher(modality).stack([item.template for item in items]),
-            [item.subject or "" for item in items],
+            [item.subject for item in items],
         )
         for modality, items in pooled.items()
     }

@@ -2,19 +2,20 @@
 
 from dataclasses import replace
 
-from ...biometrics.samples import Sample
-from ...biometrics.threads import in_parallel
-from ...storage import galleries, models, samples, subjects, tasks
+from ...biometrics.errors import BadSampleError
+from ...biometrics.kernels.threads import in_parallel
+from ...biometrics.samples import Entry, Extracted, Rejected
 from ...storage.database import Connection
-from ...storage.models import ModelState
-from ...storage.samples import StoredSample
-from .. import fitting
-from ..extraction import extract
-from ..fitted import Fitted
-from ..items import Item
+from ...storage.ledger import tasks
+from ...storage.register import galleries, models, samples, subjects
+from ...storage.register.models import ModelState
+from ...storage.register.samples import StoredSample
+from ..dispatch.extraction import extract
+from ..dispatch.work import Work
+from ..gallery import fitting
+from ..gallery.fitted import Fitted
 from ..requests import Reextract
 from ..results import Reextracted
-from ..work import Work
 
 PAGE = 32
 
@@ -36,32 +37,30 @@ def run(work: Work, request: Reextract) -> None:
     work.finish(Reextracted())
 
 
-def _extract(work: Work, fitted: Fitted, page: list[StoredSample]) -> list[Item]:
+def _extract(work: Work, fitted: Fitted, page: list[StoredSample]) -> list[Extracted | Rejected]:
     crops = [samples.crop(work.store.db, sample.id) for sample in page]
 
-    def one(sample: StoredSample, crop: bytes | None) -> Item:
-        item = Item(None, f"sample {sample.id}", sample=Sample(crop or b"", kept=True))
+    def one(sample: StoredSample, crop: bytes | None) -> Extracted | Rejected:
+        entry = Entry("", f"sample {sample.id}", sample.modality, data=crop)
         if crop is None:
-            return item.failed("no image was kept; enroll its file again")
-        return extract(item, fitted.row.matchers[sample.modality])
+            return entry.rejected(BadSampleError("no image was kept; enroll its file again"))
+        return extract(entry, fitted.row.matchers[sample.modality], kept=True)
 
     parts = in_parallel(lambda a, b: list(map(one, page[a:b], crops[a:b])), len(page))
     return [item for part in parts for item in part]
 
 
 def _renew(
-    db: Connection, fitted: Fitted, page: list[StoredSample], items: list[Item]
+    db: Connection, fitted: Fitted, page: list[StoredSample], items: list[Extracted | Rejected]
 ) -> Reextracted:
     gallery, outcome = fitted.row.id, Reextracted()
     named = subjects.by_number(db, gallery, [sample.subject for sample in page])
     for sample, item in zip(page, items, strict=True):
-        if item.extraction:
-            samples.renew(
-                db, gallery, sample.id, item.stamp, item.template, item.extraction.quality
-            )
+        if isinstance(item, Extracted):
+            samples.renew(db, gallery, sample.id, item.stamp, item.template, item.quality)
             outcome.renewed += 1
         elif sample.subject in named:
-            outcome.rejected.append(replace(item.rejection, subject=named[sample.subject].name))
+            outcome.rejected.append(replace(item, subject=named[sample.subject].name))
     changed = {sample.modality for sample in page}
     for model in models.of_gallery(db, gallery, ModelState.LIVE, ModelState.BUILDING):
         if not model.modality or model.modality in changed:

@@ -1,14 +1,16 @@
 """Searches the resident gallery for each probe of a chunk."""
 
 from ...biometrics.answers import Answer, Decision
-from ...biometrics.search import search
-from ...storage import audit, galleries, samples, subjects
+from ...biometrics.samples import Extracted, Rejected
+from ...biometrics.search.identify import search
 from ...storage.database import Connection
-from .. import fitting
-from ..items import Item, by_subject
+from ...storage.protection import audit
+from ...storage.register import galleries, samples, subjects
+from ..dispatch.chunks import Parts, by_subject
+from ..dispatch.work import Work
+from ..gallery import fitting
 from ..requests import Queue, Search
 from ..results import Candidate, Found, Probe, Refused, Searched
-from ..work import Work, probe_sample
 
 
 def run(work: Work, request: Search) -> None:
@@ -19,7 +21,7 @@ def run(work: Work, request: Search) -> None:
     while not committed:
         erasures = work.erasures()
         probes = [
-            _answer(work, request, items, patient) for items in by_subject(work.items()).values()
+            _answer(work, request, items, patient) for items in by_subject(work.samples()).values()
         ]
         with work.commit(lightly=True) as db:  # after a power cut the search would just run again
             # After an erasure the answers might name, or be named after, someone who is gone.
@@ -28,19 +30,18 @@ def run(work: Work, request: Search) -> None:
 
 
 def _answer(
-    work: Work, request: Search, items: list[Item], patient: bool
-) -> tuple[list[Item], Answer | None]:
+    work: Work, request: Search, items: list[Extracted | Rejected], patient: bool
+) -> tuple[Parts, Answer | None]:
     with work.resident.current(patient) as (gallery, fitted):
-        items = [fitted.checked(item) for item in items]
-        probe = [probe_sample(item) for item in items if item.extraction]
-        return items, search(gallery, probe, request.options) if probe else None
+        probe = Parts.of(map(fitted.checked, items))
+        return probe, search(gallery, probe.extracted, request.options) if probe.extracted else None
 
 
 def _describe(
-    work: Work, db: Connection, request: Search, items: list[Item], answer: Answer | None
+    work: Work, db: Connection, request: Search, probe: Parts, answer: Answer | None
 ) -> Probe:
-    job, name = work.job, items[0].subject or items[0].file
-    rejected = [item.rejection for item in items if item.error]
+    job, (items, rejected) = work.job, probe
+    name = probe.subject or rejected[0].file
     if answer is None:
         error = "; ".join(f"{one.file}: {one.error}" for one in rejected)
         return Probe(refused=Refused(job.id, name, error))

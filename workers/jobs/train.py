@@ -1,8 +1,8 @@
 """Fits the correlation filter bank."""
 
-from .. import fitting
+from ..dispatch.work import Work
+from ..gallery import fitting
 from ..requests import Train
-from ..work import Work
 
 
 def run(work: Work, request: Train) -> None:

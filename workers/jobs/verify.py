@@ -1,16 +1,18 @@
 """Checks a probe against one subject."""
 
 from ...biometrics.answers import Decision
-from ...biometrics.gallery import Gallery
-from ...biometrics.search import verify
-from ...storage import audit, subjects
+from ...biometrics.samples import Extracted
+from ...biometrics.search.gallery import Gallery
+from ...biometrics.search.identify import verify
 from ...storage.errors import NotFoundError
-from ...storage.notes import ERASED
-from ..items import Item
+from ...storage.ledger.notes import ERASED
+from ...storage.protection import audit
+from ...storage.register import subjects
+from ..dispatch.chunks import Parts
+from ..dispatch.work import Work
+from ..gallery.resident import read_subject
 from ..requests import Verify
-from ..resident import read_subject
 from ..results import Verified
-from ..work import Work, probe_sample
 
 _REASONS = {
     Decision.MATCH: "The samples are this subject's.",
@@ -26,8 +28,8 @@ def run(work: Work, request: Verify) -> None:
             raise NotFoundError("the subject was deleted while the job waited")
         number = subjects.keeper(db, fitted.row.id, claimed).number
         enrolled = read_subject(db, fitted, number)
-        items = [fitted.checked(item) for item in work.items()]
-    if errors := [f"{item.file}: {item.error}" for item in items if item.error]:
+        items, rejected = Parts.of(map(fitted.checked, work.samples()))
+    if errors := [f"{item.file}: {item.error}" for item in rejected]:
         result = Verified(request.subject, error="; ".join(errors))
     else:
         gallery = fitted.new_gallery(sample.modality for sample in enrolled)
@@ -41,8 +43,8 @@ def run(work: Work, request: Verify) -> None:
         work.finish(result)
 
 
-def _judge(gallery: Gallery, items: list[Item], request: Verify) -> Verified:
-    judged = verify(gallery, list(map(probe_sample, items)), 0, request.fmr)
+def _judge(gallery: Gallery, items: list[Extracted], request: Verify) -> Verified:
+    judged = verify(gallery, items, 0, request.fmr)
     if judged is None:
         error = "the subject has no searchable sample of these traits; see `idsieve subject show`"
         return Verified(request.subject, error=error)

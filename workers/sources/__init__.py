@@ -1,14 +1,13 @@
 """Folders, manifests and single files, to samples. Light to import: clients use it."""
 
-from .entries import Entry, Input, Listing, Rejection, SourceError, subject_id
+from ...biometrics.samples import Entry
+from .entries import Listing, SourceError, subject_id
 from .listing import entry_from_option, list_source
 from .reading import read_entry
 
 __all__ = [
     "Entry",
-    "Input",
     "Listing",
-    "Rejection",
     "SourceError",
     "entry_from_option",
     "list_source",

@@ -1,12 +1,12 @@
-"""What a source lists, what reading it gives, and the rules that all kinds of source share."""
+"""What a source lists, and the rules that all kinds of source share."""
 
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...biometrics.errors import BiometricError
-from ...biometrics.samples import Sample
-from ...storage.notes import ERASED
+from ...biometrics.samples import Entry, Rejected
+from ...storage.ledger.notes import ERASED
 
 MAX_ID_LENGTH = 200
 MAX_ROWS = 5_000_000  # of a manifest, or files in a folder
@@ -22,42 +22,10 @@ class SourceError(BiometricError):
     """A source, or an id, cannot be used at all."""
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A file that has not been read yet, and what the source says about it."""
-
-    subject: str
-    path: Path
-    modality: str | None  # None only for a file that describes itself, such as ANSI/NIST
-    position: str | None = None
-    dpi: int | None = None
-    pick: int | None = None
-    group: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Rejection:
-    name: str  # the file, record or row
-    subject: str | None
-    reason: str
-
-
 @dataclass(frozen=True)
 class Listing:
     entries: list[Entry]  # those of one subject are adjacent
-    rejections: list[Rejection]
-
-
-@dataclass(frozen=True)
-class Input:
-    """One sample, ready for a matcher."""
-
-    subject: str
-    name: str
-    modality: str
-    position: str | None
-    sample: Sample
-    group: str | None
+    rejections: list[Rejected]
 
 
 def subject_id(text: str) -> str:

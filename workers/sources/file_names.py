@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...biometrics.traits import POSITIONS, known_modality, spelled_position
+from ...biometrics.modalities import MODALITIES, known_modality, spelled_position
 from .entries import SourceError
 
 MAX_SAMPLES_PER_ID = 20  # more files than this under one number look like a site's people
@@ -32,7 +32,7 @@ def label_of(name: str, option: str | None) -> Label | None:
     """What a name such as `Faces`, `right index` or `left` says, if it is such a name."""
     if modality := known_modality(name) or (option if name.lower() == option else None):
         return Label(modality)
-    for modality in POSITIONS:
+    for modality in MODALITIES:
         if position := spelled_position(modality, name):
             # `left` alone may be a palm, a hand's fingers or a profile.
             sure = modality == "finger" or modality in name.lower()

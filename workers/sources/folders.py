@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ...biometrics.traits import POSITIONS
+from ...biometrics.modalities import about
+from ...biometrics.samples import Entry, Rejected
 from .entries import (
     MAX_ROWS,
-    Entry,
-    Rejection,
     SourceError,
     printable,
     settle_modality,
@@ -44,7 +43,7 @@ class _Place:
     among_subjects: bool = False  # beside `Smith`, a folder `Palm` may be a person's too
 
 
-def list_folder(root: Path, modality: str | None, dpi: int | None) -> Iterator[Entry | Rejection]:
+def list_folder(root: Path, modality: str | None, dpi: int | None) -> Iterator[Entry | Rejected]:
     return _Walk(modality, dpi).visit(_Place(root))
 
 
@@ -54,7 +53,7 @@ class _Walk:
         self._names_left = MAX_ROWS
         self._device_names: dict[str, Path] = {}
 
-    def visit(self, place: _Place) -> Iterator[Entry | Rejection]:
+    def visit(self, place: _Place) -> Iterator[Entry | Rejected]:
         files, folders = self._scan(place.path)
         if place.depth and not files and not folders:
             yield _reject(place.path, place.subject, "the folder is empty; add the samples")
@@ -96,7 +95,7 @@ class _Walk:
     def _names_subject(self, name: str) -> bool:
         return not (label_of(name, self._modality) or CONTAINER.fullmatch(name))
 
-    def _descend(self, folder: Path, parent: _Place) -> Iterator[Entry | Rejection]:
+    def _descend(self, folder: Path, parent: _Place) -> Iterator[Entry | Rejected]:
         try:
             place = self._enter(folder, parent)
         except SourceError as error:
@@ -121,7 +120,7 @@ class _Walk:
             )
         return replace(place, subject=subject_id(folder.name))
 
-    def _of_one_subject(self, files: list[Path], place: _Place) -> Iterator[Entry | Rejection]:
+    def _of_one_subject(self, files: list[Path], place: _Place) -> Iterator[Entry | Rejected]:
         if names_several_people([file.stem for file in files]):
             reason = (
                 "its files are named as several people's; give this folder itself as the source"
@@ -132,7 +131,7 @@ class _Walk:
             label = label_of(file.stem.rstrip("0123456789 _-()"), self._modality)
             yield self._entry(file, place.subject or "", place.label, label)
 
-    def _flat(self, files: list[Path], place: _Place) -> Iterator[Entry | Rejection]:
+    def _flat(self, files: list[Path], place: _Place) -> Iterator[Entry | Rejected]:
         names = split_flat_names([file.stem for file in files], printable(place.path))
         for file in files:
             subject, label = names[file.stem]
@@ -147,7 +146,7 @@ class _Walk:
             else:
                 yield self._entry(file, subject, place.label, label)
 
-    def _entry(self, file: Path, name: str, folders: Label, own: Label | None) -> Entry | Rejection:
+    def _entry(self, file: Path, name: str, folders: Label, own: Label | None) -> Entry | Rejected:
         label, subject = _refined(folders, own), None
         # `photo.jpg` may well show a palm: a file's name counts only where nothing else does.
         vague = own and own.modality == "face" and (folders.modality or self._modality)
@@ -157,7 +156,7 @@ class _Walk:
             modality = settle_modality(stated, self._modality, file.name)
         except SourceError as error:
             return _reject(file, subject, str(error))
-        known = label.position in POSITIONS.get(modality or "", (label.position,))
+        known = label.position in (about(modality or "").positions or (label.position,))
         position = label.position if known and modality != "face" else None
         return Entry(subject, file, modality, position, self._dpi)
 
@@ -168,5 +167,5 @@ def _refined(outer: Label, inner: Label | None) -> Label:
     return Label(inner.modality or outer.modality, inner.position or outer.position)
 
 
-def _reject(path: Path, subject: str | None, reason: str) -> Rejection:
-    return Rejection(printable(path), subject, reason)
+def _reject(path: Path, subject: str | None, reason: str) -> Rejected:
+    return Rejected(printable(path), subject, reason)

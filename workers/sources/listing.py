@@ -6,8 +6,9 @@ from os.path import lexists
 from pathlib import Path
 
 from ...biometrics.formats.signatures import is_transaction
-from ...biometrics.traits import modality_of, position_of
-from .entries import NO_MODALITY, Entry, Listing, Rejection, SourceError, printable, subject_id
+from ...biometrics.modalities import modality_of, position_of
+from ...biometrics.samples import Entry, Rejected
+from .entries import NO_MODALITY, Listing, SourceError, printable, subject_id
 from .folders import list_folder
 from .manifests import list_manifest
 
@@ -18,7 +19,7 @@ def list_source(source: Path, modality: str | None = None, dpi: int | None = Non
     `modality` and `dpi` apply to the files for which the source gives none.
     """
     by_subject: defaultdict[str, list[Entry]] = defaultdict(list)
-    rejections: list[Rejection] = []
+    rejections: list[Rejected] = []
     try:
         for item in _items(source, modality_of(modality) if modality else None, dpi):
             if isinstance(item, Entry):
@@ -29,7 +30,7 @@ def list_source(source: Path, modality: str | None = None, dpi: int | None = Non
         raise SourceError(f"{printable(source)} cannot be read: {error.strerror}") from error
     if not by_subject and not rejections:
         raise SourceError(f"{printable(source)} lists no samples; check that it is the right one")
-    if not by_subject and any(rejection.reason == NO_MODALITY for rejection in rejections):
+    if not by_subject and any(rejection.error == NO_MODALITY for rejection in rejections):
         raise SourceError(f"{printable(source)}: {NO_MODALITY}")
     return Listing([entry for entries in by_subject.values() for entry in entries], rejections)
 
@@ -47,7 +48,7 @@ def entry_from_option(
     return Entry(subject_id(subject), path, modality, position_of(modality, label), dpi, pick)
 
 
-def _items(source: Path, modality: str | None, dpi: int | None) -> Iterable[Entry | Rejection]:
+def _items(source: Path, modality: str | None, dpi: int | None) -> Iterable[Entry | Rejected]:
     if source.is_dir():
         return list_folder(source, modality, dpi)
     if not source.is_file():

@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import TextIO
 
 from ...biometrics.errors import BiometricError
-from ...biometrics.traits import BLANKS, modality_of, position_of
+from ...biometrics.modalities import BLANKS, modality_of, position_of
+from ...biometrics.samples import Entry, Rejected
 from .entries import (
     MAX_ROWS,
-    Entry,
-    Rejection,
     SourceError,
     printable,
     settle_modality,
@@ -49,7 +48,7 @@ class _Header:
     columns: dict[str, int]
 
 
-def list_manifest(path: Path, modality: str | None, dpi: int | None) -> Iterator[Entry | Rejection]:
+def list_manifest(path: Path, modality: str | None, dpi: int | None) -> Iterator[Entry | Rejected]:
     name = printable(path)
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -60,7 +59,7 @@ def list_manifest(path: Path, modality: str | None, dpi: int | None) -> Iterator
             file.seek(0)
             folder = path.parent
             for line, cells in _rows(islice(file, header.line, None), header, name):
-                if isinstance(cells, Rejection):
+                if isinstance(cells, Rejected):
                     yield cells
                 else:
                     yield _entry(cells, header, folder, f"{name}, line {line}", modality, dpi)
@@ -104,7 +103,7 @@ def _find_header(lines: Iterator[str], name: str) -> _Header:
 
 def _rows(
     lines: Iterator[str], header: _Header, name: str
-) -> Iterator[tuple[int, list[str] | Rejection]]:
+) -> Iterator[tuple[int, list[str] | Rejected]]:
     """Each row that holds something, with the number of its first line."""
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     while True:
@@ -117,7 +116,7 @@ def _rows(
             row, reason = f"{name}, line {line}", "a quotation mark is out of place; correct it"
             if header.line + reader.line_num > line:  # it swallowed the rows below
                 raise SourceError(f"{row}: {reason}") from None
-            yield line, Rejection(row, None, reason)
+            yield line, Rejected(row, None, reason)
         else:
             if "".join(cells).strip() and cells != header.cells:
                 yield line, cells
@@ -125,7 +124,7 @@ def _rows(
 
 def _entry(
     cells: list[str], header: _Header, folder: Path, row: str, option: str | None, dpi: int | None
-) -> Entry | Rejection:
+) -> Entry | Rejected:
     text = {column: cells[at].strip() for column, at in header.columns.items() if at < len(cells)}
     subject = None
     try:
@@ -149,7 +148,7 @@ def _entry(
             text.get("group") or None,
         )
     except BiometricError as error:
-        return Rejection(row, subject, str(error))
+        return Rejected(row, subject, str(error))
 
 
 def _subject(cell: str) -> str:

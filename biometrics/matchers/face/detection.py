@@ -14,7 +14,7 @@ import dlib
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
-from ...models import cached_file
+from ..model_files import cached_file
 
 # The detector's window is 80 pixels, and its time grows with the area searched.
 WINDOW = 80

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from ...arrays import Floats, Templates
-from ...models import ModelFile, cached_file, onnx_session
 from ..embeddings import pack, packed_bytes
+from ..model_files import ModelFile, cached_file, onnx_session
 from .alignment import CHIP_CORNER, CHIP_SIDE
 from .matcher import LANDMARK_MODEL, FaceMatcher
 

@@ -11,9 +11,9 @@ from PIL import Image
 from ...arrays import Floats
 from ...errors import BadSampleError
 from ...formats.images import decode_image, encode_image
-from ...models import ModelFile, find_models
 from ...samples import Extraction, Sample
 from ..embeddings import EmbeddingMatcher, pack
+from ..model_files import ModelFile, find_models
 from .alignment import PORTRAIT_SIZE, cut, place_face
 from .detection import FAINT, Face, find_faces
 from .subject import choose_subject, most_prominent

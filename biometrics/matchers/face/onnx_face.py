@@ -9,8 +9,8 @@ from PIL import Image
 
 from ...arrays import Floats
 from ...errors import ModelError
-from ...models import file_hash, hub_file, onnx_session, supplied_file
 from ..embeddings import packed_bytes
+from ..model_files import file_hash, hub_file, onnx_session, supplied_file
 from .alignment import FEATURES, cut, fit_placement
 from .matcher import FaceMatcher
 

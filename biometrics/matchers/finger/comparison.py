@@ -8,7 +8,7 @@ which keeps the impostors' tail level; what lies outside the overlap counts for 
 import numpy as np
 
 from ...arrays import Floats, Rows
-from ...compiling import helper, kernel
+from ...kernels.compiling import helper, kernel
 from . import pairing
 from .lanes import (
     LANES,

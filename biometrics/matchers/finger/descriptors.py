@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from ...arrays import Floats
-from ...compiling import kernel
+from ...kernels.compiling import kernel
 from .lanes import LANES, load, store, triangle
 
 BITS = 128

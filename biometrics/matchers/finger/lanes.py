@@ -14,8 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from ...compiling import helper
-from ...simd import intrinsic
+from ...kernels.compiling import helper
+from ...kernels.simd import intrinsic
 
 LANES = 16
 

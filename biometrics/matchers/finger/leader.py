@@ -10,7 +10,7 @@ import numpy as np
 from ...arrays import Floats, Pixels
 from ...errors import ModelError
 from ...formats.minutiae import BIFURCATION, ENDING, Minutiae
-from ...models import cached_file, file_hash, onnx_session, supplied_file
+from ..model_files import cached_file, file_hash, onnx_session, supplied_file
 from .leader_stems import Weights, run_stems, stem_table
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from ...arrays import Floats, Pixels
-from ...compiling import fast_kernel
+from ...kernels.compiling import fast_kernel
 from .lanes import LANES, absolute, floats, load, maximum, minimum, root, store
 
 Weights: TypeAlias = dict[str, list[np.ndarray]]  # by the layer's name, as Keras lays them out

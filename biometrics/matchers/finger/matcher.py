@@ -23,6 +23,7 @@ class MinutiaeMatcher(Matcher):
     version = f"{TEMPLATE_VERSION}.{EXTRACTOR_VERSION}"
     modality = "finger"
     template_bytes = TEMPLATE_BYTES
+    takes_parts = True
     grain = 64  # about 1 ms of full comparisons, so that a shortlist is shared among threads
 
     def extract(self, sample: Sample) -> Extraction:

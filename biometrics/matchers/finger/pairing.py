@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from ...arrays import Floats
-from ...compiling import helper
+from ...kernels.compiling import helper
 from .descriptors import BITS, WORDS
 from .lanes import (
     LANES,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...arrays import Floats, Rows
-from ...compiling import kernel
+from ...kernels.compiling import kernel
 from .lanes import LANES, floats, load, to_floats, total
 from .pairing import (
     AGREEMENT,

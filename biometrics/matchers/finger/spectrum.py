@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from ...arrays import Floats
-from ...compiling import kernel
+from ...kernels.compiling import kernel
 from .lanes import LANES, load, store, total, triangle
 
 RADIAL, ANGULAR = 8, 64  # waves over the distance, and over the two angles

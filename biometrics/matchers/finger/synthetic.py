@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...arrays import Floats, Rows, Templates
-from ...compiling import helper, kernel
 from ...formats.minutiae import BIFURCATION, ENDING
-from ...threads import in_parallel
+from ...kernels.compiling import helper, kernel
+from ...kernels.threads import in_parallel
 from .template import TEMPLATE_WORDS, fill
 
 SIDE = 640  # pixels of the sensor, each way

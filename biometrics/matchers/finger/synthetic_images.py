@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from ...arrays import Floats, Pixels
-from ...compiling import fast_kernel
+from ...kernels.compiling import fast_kernel
 
 HEIGHT, WIDTH = 384, 320  # of an impression, at 500 dpi
 SKIN = (256, 224)  # of the whole finger, grown at half of that resolution

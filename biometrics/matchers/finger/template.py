@@ -15,8 +15,8 @@ import numpy as np
 from numba import njit
 
 from ...arrays import Floats, Template, Templates
-from ...compiling import helper, kernel
 from ...formats.minutiae import Minutiae
+from ...kernels.compiling import helper, kernel
 from .descriptors import WORDS, describe
 from .lanes import LANES, Vector
 from .spectrum import ROWS, spectrum_of

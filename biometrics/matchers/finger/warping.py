@@ -8,7 +8,7 @@ of its fit: otherwise the warp would bend to meet any partner, and impostors wou
 import numpy as np
 
 from ...arrays import Floats
-from ...compiling import helper
+from ...kernels.compiling import helper
 from .lanes import LANES, Vector, floats, load, root, store
 from .pairing import COS, SIN, WIDTH, X, Y
 from .settings import Settings

@@ -12,8 +12,8 @@ from numba import types
 from numpy.typing import NDArray
 
 from ...arrays import Floats, Rows, Template, Templates
-from ...compiling import kernel
-from ...simd import intrinsic, load_vector, read_only, sum_vector, vector_pointer
+from ...kernels.compiling import kernel
+from ...kernels.simd import intrinsic, load_vector, read_only, sum_vector, vector_pointer
 
 CELLS = 32
 PLANES = 3

@@ -25,6 +25,7 @@ class CompetitiveCodeMatcher(Matcher):
     version = "1"
     modality = "palm"
     template_bytes = SKETCH_BYTES + CODE_BYTES
+    takes_parts = True
     grain = 1024
 
     def extract(self, sample: Sample) -> Extraction:

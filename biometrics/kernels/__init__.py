@@ -1,0 +1,1 @@
+"""What fast code stands on: compiling, vector instructions and threads."""

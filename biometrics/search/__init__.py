@@ -1,0 +1,1 @@
+"""A gallery in memory, and the questions put to it: search, verify, enroll and dedup."""

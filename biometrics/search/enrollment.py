@@ -1,0 +1,95 @@
+"""The two checks of new samples: are they this subject's, and is this person already enrolled?"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from ..answers import Ranked, SearchOptions
+from ..fusion.decision import clearly_different, match_threshold
+from ..modalities import about
+from ..samples import Extracted
+from .gallery import Gallery
+from .identify import FEWEST_COUNTED, search_as_labelled
+from .probes import alike_groups, group_traits, with_sides_swapped
+from .stages import weigh
+
+POSSIBLE_FPIR = 0.01  # this share of new people resembles someone enough to be mentioned
+
+
+class Likeness(Enum):
+    LIKELY = auto()  # passes the threshold of a default search
+    POSSIBLE = auto()
+
+
+@dataclass(frozen=True)
+class Fit:
+    misfits: set[int]  # places among the new samples
+    recognised: bool  # one of them matches an earlier sample of the subject
+
+
+def check_fit(gallery: Gallery, subject: int, samples: Sequence[Extracted]) -> Fit:
+    """Find the samples that clearly are not this subject's, as under a mistyped id.
+
+    `gallery` holds the subject's earlier samples, if any. Fingers or palms that come together with
+    no position may be different ones, so they are not checked against each other.
+    """
+    fits = [_fits(gallery, subject, sample) for sample in samples]
+    if False in fits and True not in fits:
+        return Fit(set(range(len(samples))), False)  # all of them are one other person's
+    by_trait = defaultdict(list)
+    for place, sample in enumerate(samples):
+        if sample.position or about(sample.modality).per_person == 1:
+            by_trait[sample.modality, sample.position].append(place)
+    earlier = {(sample.modality, sample.position) for sample in gallery.samples_of(subject)}
+    misfits: set[int] = set()
+    for trait, places in by_trait.items():
+        shelf = gallery.shelves[trait[0]]
+        templates = shelf.matcher.stack([samples[place].template for place in places])
+        groups = [[places[n] for n in g] for g in alike_groups(shelf, templates)]
+        fitting = [group for group in groups if any(fits[place] for place in group)]
+        if not fitting and trait not in earlier:
+            fitting = groups[:1]
+        misfits.update(place for group in groups if group not in fitting for place in group)
+    return Fit(misfits, True in fits)
+
+
+def _fits(gallery: Gallery, subject: int, sample: Extracted) -> bool | None:
+    """None if the subject has nothing to compare the sample with."""
+    evidence = weigh(group_traits(gallery, [sample]), np.array([subject])).fused
+    calibration = gallery.shelves[sample.modality].calibration
+    if not (len(evidence) and calibration.trusted):
+        return None
+    return not clearly_different(calibration, float(evidence[0]))
+
+
+def find_matches(
+    gallery: Gallery, samples: Sequence[Extracted], size: int
+) -> list[tuple[Ranked, Likeness]]:
+    """The subjects who seem to be this person, among `size` subjects, the likeliest first."""
+    shelves = gallery.shelves
+    usable = [
+        s for s in samples if s.modality in shelves and shelves[s.modality].calibration.trusted
+    ]
+    if not (usable and len(gallery)):
+        return []
+    options = SearchOptions()
+    likely, possible = (
+        match_threshold(fpir, max(size, FEWEST_COUNTED)) for fpir in (options.fpir, POSSIBLE_FPIR)
+    )
+    best: dict[int, Ranked] = {}
+    for probe in filter(None, (usable, with_sides_swapped(gallery, usable))):
+        for found in search_as_labelled(gallery, probe, options).ranking:
+            best[found.subject] = max(best.get(found.subject, found), found, key=_strength)
+    return [
+        (found, Likeness.LIKELY if _strength(found) >= likely else Likeness.POSSIBLE)
+        for found in sorted(best.values(), key=_strength, reverse=True)
+        if _strength(found) >= possible
+    ]
+
+
+def _strength(found: Ranked) -> float:
+    """One trait is enough: someone who enrolls twice may bring another person's photo."""
+    return max(found.score, *found.traits.values())

@@ -1,0 +1,210 @@
+"""A gallery in memory: every searchable template, with what was fitted to them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Codes, GrowingArray, Owners, Rows, Templates
+from ..fusion.calibration import Calibration, shipped
+from ..fusion.trained_bank import TrainedBank
+from ..index.encoder import Encoder
+from ..index.table import CodeTable
+from ..matchers.base import Matcher
+from ..samples import Extracted
+
+ENROLLED = 1  # the bit of a subject's trait mask that says the subject exists
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Samples of one modality, with each subject's rows next to each other."""
+
+    templates: Templates
+    owners: Owners
+    positions: list[str | None] | None = None  # None: all unknown
+    codes: Codes | None = None  # under the shelf's encoder; None: compute them
+
+
+@dataclass(frozen=True)
+class Index:
+    encoder: Encoder
+    table: CodeTable
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Seconds of one core for one enrolled sample."""
+
+    rows: int  # the shelf's size when they were measured
+    compare: float
+    screen: float
+    scan: float | None  # the paper's t_rho; None without an index
+
+
+class Shelf:
+    """One modality's samples. A subject's rows are adjacent; a dropped row's owner is -1."""
+
+    def __init__(self, matcher: Matcher) -> None:
+        self.matcher = matcher
+        self.calibration: Calibration = shipped(matcher)
+        self.index: Index | None = None
+        self.costs: Costs | None = None
+        self.position_names: list[str | None] = [None]
+        self._templates = GrowingArray(np.uint8, (matcher.template_bytes,))
+        self._owners = GrowingArray(np.int32)
+        self._positions = GrowingArray(np.uint8)
+        self._spans = GrowingArray(np.int32, (2,))  # by subject: its first row, and how many
+        # Both by position, until the next change: they cost a pass over every row.
+        self._all_rows: dict[str | None, Rows] = {}
+        self._all_owners: dict[str | None, Owners] = {}
+
+    def __len__(self) -> int:
+        return len(self._owners)
+
+    @property
+    def templates(self) -> Templates:
+        return self._templates.rows
+
+    @property
+    def owners(self) -> Owners:
+        return self._owners.rows
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Each row's place in `position_names`."""
+        return self._positions.rows
+
+    def reserve(self, count: int) -> None:
+        self._templates.reserve(count)
+        if self.index:
+            self.index.table.reserve(count)
+
+    def use_encoder(self, encoder: Encoder, codes: Codes | None = None) -> None:
+        table = CodeTable(encoder)
+        if len(self):
+            table.extend(encoder.encode(self.matcher, self.templates) if codes is None else codes)
+        self.index, self.costs = Index(encoder, table), None
+
+    def rows(self, position: str | None, subjects: Rows | None = None) -> Rows:
+        """The rows that a probe of this position may be compared with, of some or all subjects."""
+        if subjects is None:
+            if position not in self._all_rows:
+                self._all_rows[position] = np.flatnonzero(self.owners_for(position) >= 0)
+            return self._all_rows[position]
+        first, counts = self._spans.rows[subjects].T.astype(np.int64)
+        rows = np.repeat(first - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+        return rows if position is None else rows[self.fits(position, rows)]
+
+    def owners_for(self, position: str | None) -> Owners:
+        """`owners`, with -1 also where a probe of this position may not be compared."""
+        if position is None or set(self.position_names) <= {None, position}:
+            return self.owners
+        if position not in self._all_owners:
+            self._all_owners[position] = np.where(self.fits(position, slice(None)), self.owners, -1)
+        return self._all_owners[position]
+
+    def fits(self, position: str | None, rows: Rows | slice) -> np.ndarray:
+        """Which rows have the same position, or an unknown one on either side."""
+        allowed = [position is None or name in (None, position) for name in self.position_names]
+        return np.array(allowed).take(self.positions[rows])
+
+    def drop(self, subjects: Rows) -> None:
+        _grow(self._spans, subjects)
+        rows = self.rows(None, subjects)
+        self.templates[rows], self.owners[rows], self._spans.rows[subjects] = 0, -1, 0
+        self._all_rows, self._all_owners = {}, {}
+
+    def add(self, batch: Batch) -> None:
+        named = batch.positions or [None] * len(batch.owners)
+        self.position_names += sorted(set(named) - set(self.position_names), key=str)
+        places = {name: place for place, name in enumerate(self.position_names)}
+        subjects, first, counts = np.unique(batch.owners, return_index=True, return_counts=True)
+        self._spans.rows[subjects] = np.column_stack([len(self) + first, counts])
+        if self.index:
+            codes = batch.codes
+            if codes is None:
+                codes = self.index.encoder.encode(self.matcher, batch.templates)
+            self.index.table.extend(codes)
+        self._templates.extend(batch.templates)
+        self._owners.extend(batch.owners)
+        self._positions.extend(np.array([places[name] for name in named], np.uint8))
+
+
+class Gallery:
+    """Subjects are small dense numbers. Any threads may search it while none changes it."""
+
+    def __init__(self, matchers: Iterable[Matcher]) -> None:
+        self.shelves = {matcher.modality: Shelf(matcher) for matcher in matchers}
+        self.filter_bank: TrainedBank | None = None
+        self._bits: dict[tuple[str, str | None], int] = {}
+        self._masks = GrowingArray(np.uint64)  # by subject: a bit for each trait that it has
+        self._census: Counter[int] = Counter()  # how many subjects have each mask
+
+    def __len__(self) -> int:
+        return self.count(ENROLLED)
+
+    def put(self, subjects: Rows, batches: Mapping[str, Batch]) -> None:
+        """Make `batches` the samples of these distinct subjects, in place of any they had."""
+        self.remove(subjects)
+        masks = self._masks.rows
+        masks[subjects] = ENROLLED
+        for modality, batch in batches.items():
+            shelf = self.shelves[modality]
+            start = len(shelf)
+            shelf.add(batch)
+            for place, name in enumerate(shelf.position_names):
+                bit = self._bits.setdefault((modality, name), 2 << len(self._bits))
+                masks[batch.owners[shelf.positions[start:] == place]] |= np.uint64(bit)
+        self._census.update(masks[subjects].tolist())
+
+    def put_subject(self, subject: int, samples: Sequence[Extracted]) -> None:
+        batches = {}
+        for modality in {sample.modality for sample in samples}:
+            mine = [sample for sample in samples if sample.modality == modality]
+            templates = self.shelves[modality].matcher.stack([sample.template for sample in mine])
+            owners = np.full(len(mine), subject, np.int32)
+            batches[modality] = Batch(templates, owners, [sample.position for sample in mine])
+        self.put(np.array([subject]), batches)
+
+    def remove(self, subjects: Rows) -> None:
+        _grow(self._masks, subjects)
+        self._census.subtract(self._masks.rows[subjects].tolist())
+        self._masks.rows[subjects] = 0
+        for shelf in self.shelves.values():
+            shelf.drop(subjects)
+
+    def mask(self, modality: str, position: str | None) -> int:
+        """The bits of the enrolled traits that a probe's trait may be compared with."""
+        return sum(
+            bit
+            for (other, name), bit in self._bits.items()
+            if other == modality and (position is None or name in (None, position))
+        )
+
+    def count(self, mask: int) -> int:
+        """How many subjects have any of these traits."""
+        return sum(count for traits, count in self._census.items() if traits & mask)
+
+    def having(self, mask: int, subjects: Rows | None = None) -> Rows:
+        """The subjects, among some or all, who have any of these traits."""
+        if subjects is None:
+            return np.flatnonzero(self._masks.rows & np.uint64(mask))
+        return subjects[self._masks.rows[subjects] & np.uint64(mask) != 0]
+
+    def samples_of(self, subject: int) -> list[Extracted]:
+        """An enrolled subject as a probe."""
+        return [
+            Extracted(
+                modality, shelf.position_names[shelf.positions[row]], shelf.templates[row].tobytes()
+            )
+            for modality, shelf in self.shelves.items()
+            for row in shelf.rows(None, np.array([subject]))
+        ]
+
+
+def _grow(by_subject: GrowingArray, subjects: Rows) -> None:
+    missing = int(subjects.max(initial=-1)) + 1 - len(by_subject)
+    if missing > 0:
+        by_subject.extend(np.zeros((missing, *by_subject.rows.shape[1:]), by_subject.rows.dtype))

@@ -1,0 +1,1 @@
+"""Jobs, their tasks, inputs and outcomes."""

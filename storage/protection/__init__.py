@@ -1,0 +1,1 @@
+"""The audit log, erasure, checks and backups."""

@@ -1,0 +1,1 @@
+"""Galleries, subjects, samples, and what is fitted to them."""

@@ -1,0 +1,86 @@
+"""Galleries: their settings, their counts, and the head of their change log."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..database import Connection
+from ..errors import NotFoundError
+
+_COLUMNS = "id, name, matchers, keep_images, subjects, head"
+
+
+@dataclass(frozen=True)
+class GalleryRow:
+    id: int
+    name: str
+    matchers: dict[str, str]  # modality -> matcher spec, once chosen or first used
+    keep_images: bool
+    subjects: int
+    head: int  # rises with every change to a subject
+
+
+def _row(values: tuple) -> GalleryRow:
+    id, name, matchers, keep_images, subjects, head = values
+    return GalleryRow(id, name, json.loads(matchers), bool(keep_images), subjects, head)
+
+
+def every(db: Connection) -> list[GalleryRow]:
+    return [_row(row) for row in db.execute(f"SELECT {_COLUMNS} FROM galleries ORDER BY name")]
+
+
+def find(db: Connection, name: str) -> GalleryRow | None:
+    row = db.execute(f"SELECT {_COLUMNS} FROM galleries WHERE name = ?", (name,)).fetchone()
+    return row and _row(row)
+
+
+def get(db: Connection, name: str) -> GalleryRow:
+    if gallery := find(db, name):
+        return gallery
+    known = ", ".join(gallery.name for gallery in every(db))
+    raise NotFoundError(f"there is no gallery named {name!r}; the store has {known}")
+
+
+def ensure(db: Connection, name: str) -> GalleryRow:
+    db.execute("INSERT OR IGNORE INTO galleries (name) VALUES (?)", (name,))
+    return get(db, name)
+
+
+def choose_matchers(db: Connection, gallery: int, specs: dict[str, str]) -> None:
+    db.execute(
+        "UPDATE galleries SET matchers = json_patch(matchers, ?) WHERE id = ?",
+        (json.dumps(specs), gallery),
+    )
+
+
+def set_keep_images(db: Connection, gallery: int, keep: bool) -> None:
+    db.execute("UPDATE galleries SET keep_images = ? WHERE id = ?", (keep, gallery))
+
+
+def tallies(db: Connection, gallery: int) -> dict[tuple[str, str], int]:
+    """How many samples there are of each modality and matcher stamp."""
+    rows = db.execute(
+        "SELECT modality, stamp, samples FROM tallies WHERE gallery = ? AND samples", (gallery,)
+    )
+    return {(modality, stamp): samples for modality, stamp, samples in rows}
+
+
+def log_change(db: Connection, gallery: int, subjects: Iterable[int], growth: int = 0) -> None:
+    """Tell resident galleries to read these subjects again."""
+    (head,) = db.execute(
+        "UPDATE galleries SET head = head + 1, subjects = subjects + ? WHERE id = ? RETURNING head",
+        (growth, gallery),
+    ).fetchall()[0]
+    db.executemany(
+        "UPDATE subjects SET changed = ? WHERE gallery = ? AND number = ?",
+        [(head, gallery, subject) for subject in subjects],
+    )
+
+
+def changed_since(db: Connection, gallery: int, head: int) -> list[int]:
+    rows = db.execute(
+        "SELECT number FROM subjects INDEXED BY subjects_by_change"
+        " WHERE gallery = ? AND changed > ?",
+        (gallery, head),
+    )
+    return sorted(number for (number,) in rows)

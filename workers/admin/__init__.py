@@ -1,0 +1,1 @@
+"""Status, backups, exports and the demo."""

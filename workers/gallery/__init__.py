@@ -1,0 +1,1 @@
+"""The resident gallery, who is admitted to it, and what is fitted to it."""

@@ -1,0 +1,1 @@
+"""Workers, their supervisor, logs and metrics."""

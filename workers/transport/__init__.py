@@ -1,0 +1,1 @@
+"""Redis, Celery, and calls to the home node."""
