@@ -6,6 +6,7 @@ from functools import singledispatch
 import msgspec
 
 from ..workers import results
+from .remedies import worded
 from .session import Exit, Session
 from .terminal import count, print_json, say, table, warn
 
@@ -16,7 +17,7 @@ def show(result: object, session: Session) -> Exit:
 
 
 def _rejections(rejected: Sequence[results.Rejected]) -> Exit:
-    warn(*(f"rejected {one.file}: {one.error}" for one in rejected))
+    warn(*(f"rejected {one.file}: {worded(one.error, one.code)}" for one in rejected))
     return Exit.FAILED if rejected else Exit.DONE
 
 

@@ -20,6 +20,7 @@ from ..workers.requests import Request
 from ..workers.settings import Settings
 from ..workers.sources import Listing
 from .progress import progress_bar
+from .remedies import worded
 from .terminal import print_json, say, warn
 
 R = TypeVar("R")
@@ -104,9 +105,10 @@ def command(app: typer.Typer, example: str, name: str | None = None) -> Callable
             except BrokenPipeError:  # the reader, such as `head`, has seen enough
                 raise
             except (*USER_ERRORS, OSError) as error:
-                warn(f"error: {error}")
+                code = getattr(error, "code", "system")
+                warn(f"error: {worded(str(error), code)}")
                 if json:
-                    print_json({"error": str(error)})
+                    print_json({"error": worded(str(error), code), "code": code})
                 status = Exit.USAGE if isinstance(error, SettingError) else Exit.FAILED
             raise typer.Exit(int(status or Exit.DONE))
 

@@ -1,0 +1,26 @@
+"""What to type next, by an error's code. The error itself says what is wrong, to everyone alike."""
+
+from typing import Any
+
+REMEDIES = {
+    "no_matcher": "choose one with `idsieve gallery set --matcher`",
+    "no_modality": "pass --modality",
+}
+
+
+def worded(message: str, code: str) -> str:
+    return f"{message}; {REMEDIES[code]}" if code in REMEDIES else message
+
+
+def with_remedies(value: Any) -> Any:
+    """JSON in which everything that has a code has its remedy beside it."""
+    if isinstance(value, list | tuple):
+        return list(map(with_remedies, value))
+    if not isinstance(value, dict):
+        return value
+    remedy = {"remedy": REMEDIES[value["code"]]} if _has_remedy(value) else {}
+    return {key: with_remedies(item) for key, item in value.items()} | remedy
+
+
+def _has_remedy(value: dict[str, Any]) -> bool:
+    return "error" in value and isinstance(value.get("code"), str) and value["code"] in REMEDIES
