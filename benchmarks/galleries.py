@@ -86,7 +86,7 @@ def add_subjects(
 
 @contextmanager
 def scratch_node() -> Iterator[Node]:
-    datasets.use_packaged_face_models()
+    datasets.supply_models()
     datasets.CACHE.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=datasets.CACHE) as folder:
         yield Node(Path(folder))

@@ -3,11 +3,12 @@ from hypothesis import settings
 
 from tests.support import datasets
 from tests.support.deployment import Node
+from tests.support.models import supply_models
 from tests.support.people import People
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
-datasets.use_packaged_face_models()
+supply_models()
 
 
 @pytest.fixture(scope="session")

@@ -6,14 +6,15 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import platformdirs
 
 from ..errors import ModelError
+from .model_list import ModelFile
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -22,13 +23,8 @@ CONNECT_SECONDS = 3  # short, so that an offline machine hears at once what to d
 READ_SECONDS = 30
 
 
-@dataclass(frozen=True)
-class ModelFile:
-    """A file that its maker serves compressed with bzip2."""
-
-    name: str
-    url: str
-    sha256: str  # of the unpacked file
+def cache_folder() -> Path:
+    return Path(os.environ.get("IDSIEVE_CACHE") or platformdirs.user_cache_dir("idsieve"))
 
 
 def cached_file(name: str, build: Callable[[Path], None]) -> Path:
@@ -36,7 +32,7 @@ def cached_file(name: str, build: Callable[[Path], None]) -> Path:
 
     Processes that race each build their own copy, and a reader sees only a whole one.
     """
-    folder = Path(os.environ.get("IDSIEVE_CACHE") or platformdirs.user_cache_dir("idsieve"))
+    folder = cache_folder()
     path = folder / name
     try:
         if not path.exists():
@@ -85,15 +81,22 @@ def file_hash(path: Path) -> str:
         raise ModelError(f"cannot read the model {path}: {error.strerror}") from error
 
 
+def present_file(model: ModelFile) -> Path | None:
+    """Where the file is on this machine, if it is. Nothing is downloaded or checked."""
+    folder = cache_folder()
+    if model.package and (package := find_spec(model.package)) and package.origin:
+        folder = Path(package.origin).with_name("models")  # the package itself is never imported
+    path = folder / model.name
+    return supplied_file(model.name) or (path if os.access(path, os.F_OK) else None)
+
+
 def find_models(models: Sequence[ModelFile]) -> list[Path]:
-    """Each file from IDSIEVE_MODELS, or else from its maker, checked against its checksum."""
+    """Each file from this machine, or else from its maker, checked against its checksum."""
     paths = []
     for model in models:
-        path = supplied_file(model.name) or cached_file(
-            model.name, partial(_download, model, models)
-        )
+        path = present_file(model) or cached_file(model.name, partial(_download, model, models))
         if file_hash(path) != model.sha256:
-            raise ModelError(f"{path} is damaged; replace it with the unpacked {model.url}")
+            raise ModelError(f"{path} is damaged, or another version; replace it from {model.url}")
         paths.append(path)
     return paths
 
@@ -123,17 +126,22 @@ def hub_file(address: str) -> Path:
 def _download(model: ModelFile, needed: Sequence[ModelFile], path: Path) -> None:
     import pooch
 
-    packed = path.with_suffix(".bz2")
+    if model.package:
+        raise ModelError(f"the model {model.name} is missing; install {model.url}")
     try:
-        pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, READ_SECONDS))(model.url, packed, None)
-        path.write_bytes(bz2.decompress(packed.read_bytes()))
+        pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, READ_SECONDS))(model.url, path, None)
+        if model.url.endswith(".bz2"):
+            path.write_bytes(bz2.decompress(path.read_bytes()))
         if file_hash(path) != model.sha256:
             raise ValueError("it has the wrong checksum")
     except (OSError, ValueError) as error:
         cause = "no connection" if "Connect" in type(error).__name__ else str(error)
+        missing = [file for file in needed if not present_file(file)]
+        unpack = "unpack with bunzip2, " if model.url.endswith(".bz2") else ""
         raise ModelError(
             f"the model {model.name} is missing and could not be downloaded ({cause}). Fetch "
-            f"{' and '.join(file.url for file in needed)}, unpack with bunzip2, put "
-            f"{' and '.join(file.name for file in needed)} in a folder, "
-            "and set IDSIEVE_MODELS to that folder"
+            f"{' and '.join(file.url for file in missing)}, {unpack}put "
+            f"{' and '.join(file.name for file in missing)} in a folder, "
+            "and set IDSIEVE_MODELS to that folder",
+            "missing_model",
         ) from error

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from idsieve.biometrics.matchers.base import Matcher
 from idsieve.biometrics.matchers.registry import load_matcher
 from idsieve.biometrics.modalities import DEFAULT_MATCHERS
 from idsieve.biometrics.samples import Sample
+from tests.support.models import supply_models
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = Path(os.environ.get("IDSIEVE_DATA", ROOT.parent / "shared" / "data"))
@@ -35,20 +35,13 @@ class Dataset:
     rejected: np.ndarray  # the names of the refused files, which count as errors
 
 
-def use_packaged_face_models() -> None:
-    """Point IDSIEVE_MODELS at the test dependency's copy of dlib's files, unless it is set."""
-    package = find_spec("face_recognition_models")
-    if package and package.origin:
-        os.environ.setdefault("IDSIEVE_MODELS", str(Path(package.origin).with_name("models")))
-
-
 def files(name: str) -> list[Path]:
     return sorted((DATA / name).glob("*/*"))
 
 
 def load(name: str, spec: str | None = None) -> Dataset:
     """The templates of a set such as `palm/tongji`, extracted once for each matcher version."""
-    use_packaged_face_models()
+    supply_models()
     matcher = load_matcher(spec or DEFAULT_MATCHERS[name.split("/")[0]])
     cached = CACHE / f"{name}-{matcher.stamp}.npz".replace("/", "-")
     if not cached.exists():

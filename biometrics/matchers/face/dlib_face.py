@@ -9,18 +9,14 @@ from PIL import Image
 
 from ...arrays import Floats, Templates
 from ..embeddings import pack, packed_bytes
-from ..model_files import ModelFile, cached_file, onnx_session
+from ..model_files import cached_file, onnx_session
+from ..model_list import DLIB_LANDMARKS, DLIB_RESNET
 from .alignment import CHIP_CORNER, CHIP_SIDE
-from .matcher import LANDMARK_MODEL, FaceMatcher
+from .matcher import FaceMatcher
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-RESNET_MODEL = ModelFile(
-    "dlib_face_recognition_resnet_model_v1.dat",
-    "https://dlib.net/files/dlib_face_recognition_resnet_model_v1.dat.bz2",
-    "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30",
-)
 # The embedding is the mean over views of the chip: (pixels added to each edge, mirrored).
 # Each costs 3 ms, and more than these four gained nothing.
 VIEWS = ((-4, False), (0, True), (0, False), (4, True))
@@ -31,7 +27,7 @@ class DlibFaceMatcher(FaceMatcher):
     version = "1"
     length = 128
     template_bytes = packed_bytes(length)
-    models = (LANDMARK_MODEL, RESNET_MODEL)
+    models = (DLIB_LANDMARKS, DLIB_RESNET)
 
     def embed(self, portrait: Image.Image) -> Floats:
         left, top = CHIP_CORNER
@@ -56,6 +52,6 @@ class DlibFaceMatcher(FaceMatcher):
         def build(path: Path) -> None:
             from .dlib_resnet import convert
 
-            convert(self.model_paths[RESNET_MODEL], path)
+            convert(self.model_paths[DLIB_RESNET], path)
 
-        return onnx_session(cached_file(f"dlib-resnet-{RESNET_MODEL.sha256[:12]}-1.onnx", build))
+        return onnx_session(cached_file(f"dlib-resnet-{DLIB_RESNET.sha256[:12]}-1.onnx", build))

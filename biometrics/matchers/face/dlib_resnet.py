@@ -5,13 +5,11 @@ The file's checksum is pinned, so its layers are known: only their numbers are r
 
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
 
 from ...arrays import Floats
+from ..onnx_graph import Graph
 from .alignment import CHIP_SIDE
 
 CHANNEL_MEANS = (122.782, 117.001, 104.298)
@@ -21,25 +19,26 @@ BLOCKS = 14
 def convert(source: Path, target: Path) -> None:
     """The graph takes `chips`, (n, 3, 150, 150) RGB from 0 to 255, and gives (n, 128)."""
     graph = _Graph(_Reader(source.read_bytes()))
-    flow = graph.add("Sub", "chips", np.array(CHANNEL_MEANS, np.float32).reshape(3, 1, 1))
-    flow = graph.add("Div", flow, np.array(256, np.float32))
+    flow = graph.op("Sub", "chips", np.array(CHANNEL_MEANS, np.float32).reshape(3, 1, 1))
+    flow = graph.op("Div", flow, np.array(256, np.float32))
     flow, channels, _ = graph.convolve(flow)
-    flow = graph.add("MaxPool", graph.add("Relu", flow), kernel_shape=[3, 3], strides=[2, 2])
+    flow = graph.op("MaxPool", graph.op("Relu", flow), kernel_shape=[3, 3], strides=[2, 2])
     side = 35
     for _ in range(BLOCKS):
         branch, widened, stride = graph.convolve(flow)
-        branch, _, _ = graph.convolve(graph.add("Relu", branch))
+        branch, _, _ = graph.convolve(graph.op("Relu", branch))
         if stride == 2:
             # dlib adds tensors of unequal shapes as if the smaller were padded with zeros.
-            flow = graph.add("AveragePool", flow, kernel_shape=[2, 2], strides=[2, 2])
+            flow = graph.op("AveragePool", flow, kernel_shape=[2, 2], strides=[2, 2])
             if widened > channels:
-                flow = graph.add("Pad", flow, np.array([0, 0, 0, 0, 0, widened - channels, 0, 0]))
+                flow = graph.op("Pad", flow, np.array([0, 0, 0, 0, 0, widened - channels, 0, 0]))
             if side % 2 == 0:
-                branch = graph.add("Pad", branch, np.array([0, 0, 0, 0, 0, 0, 1, 1]))
+                branch = graph.op("Pad", branch, np.array([0, 0, 0, 0, 0, 0, 1, 1]))
             side, channels = side // 2, widened
-        flow = graph.add("Relu", graph.add("Add", branch, flow))
-    flow = graph.add("Flatten", graph.add("GlobalAveragePool", flow))
-    graph.save(graph.add("MatMul", flow, graph.reader.projection()), target)
+        flow = graph.op("Relu", graph.op("Add", branch, flow))
+    flow = graph.op("Flatten", graph.op("GlobalAveragePool", flow))
+    flow = graph.op("MatMul", flow, graph.reader.projection())
+    graph.save(target, {"chips": [None, 3, CHIP_SIDE, CHIP_SIDE]}, {"embeddings": flow})
 
 
 class _Reader:
@@ -82,37 +81,13 @@ class _Reader:
         return values
 
 
-class _Graph:
+class _Graph(Graph):
     def __init__(self, reader: _Reader) -> None:
+        super().__init__()
         self.reader = reader
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def add(self, operator: str, flow: str, *others: str | np.ndarray, **options: Any) -> str:
-        inputs, output = [flow], f"node{len(self.nodes)}"
-        for other in others:
-            if not isinstance(other, str):
-                self.constants.append(numpy_helper.from_array(other, f"c{len(self.constants)}"))
-                other = self.constants[-1].name
-            inputs.append(other)
-        self.nodes.append(helper.make_node(operator, inputs, [output], **options))
-        return output
 
     def convolve(self, flow: str) -> tuple[str, int, int]:
         """Add the file's next convolution. Gives its output, channels and stride."""
         filters, biases, stride, padding = self.reader.convolution()
-        output = self.add("Conv", flow, filters, biases, strides=[stride] * 2, pads=[padding] * 4)
+        output = self.op("Conv", flow, filters, biases, strides=[stride] * 2, pads=[padding] * 4)
         return output, len(filters), stride
-
-    def save(self, output: str, path: Path) -> None:
-        graph = helper.make_graph(
-            self.nodes,
-            "dlib_face_recognition_resnet_model_v1",
-            [helper.make_tensor_value_info("chips", TensorProto.FLOAT, ["n", 3, *[CHIP_SIDE] * 2])],
-            [helper.make_tensor_value_info(output, TensorProto.FLOAT, ["n", 128])],
-            self.constants,
-        )
-        opsets = [helper.make_opsetid("", 17)]
-        path.write_bytes(
-            helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
-        )

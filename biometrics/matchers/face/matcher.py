@@ -13,16 +13,12 @@ from ...errors import BadSampleError
 from ...formats.images import decode_image, encode_image
 from ...samples import Extraction, Sample
 from ..embeddings import EmbeddingMatcher, pack
-from ..model_files import ModelFile, find_models
+from ..model_files import find_models
+from ..model_list import DLIB_LANDMARKS, ModelFile
 from .alignment import PORTRAIT_SIZE, cut, place_face
 from .detection import FAINT, Face, find_faces
 from .subject import choose_subject, most_prominent
 
-LANDMARK_MODEL = ModelFile(
-    "shape_predictor_5_face_landmarks.dat",
-    "https://dlib.net/files/shape_predictor_5_face_landmarks.dat.bz2",
-    "c4b1e9804792707d3a405c2c16a80a20269e6675021f64a41d30fffafbc41888",
-)
 LONGEST_SIDE = 1600
 SMALLEST_FACE = 40  # pixels
 DIM_LEVEL = 0.4  # of white; 1 in 10 well-exposed faces is a little darker
@@ -35,7 +31,7 @@ class FaceMatcher(EmbeddingMatcher):
     """Finds the photo's subject, aligns a portrait of them, embeds it and keeps it."""
 
     modality = "face"
-    models: ClassVar[tuple[ModelFile, ...]] = (LANDMARK_MODEL,)
+    models: ClassVar[tuple[ModelFile, ...]] = (DLIB_LANDMARKS,)
 
     @abstractmethod
     def embed(self, portrait: Image.Image) -> Floats:
@@ -46,7 +42,7 @@ class FaceMatcher(EmbeddingMatcher):
         return dict(zip(self.models, find_models(self.models), strict=True))
 
     def extract(self, sample: Sample) -> Extraction:
-        predictor = self.model_paths[LANDMARK_MODEL]
+        predictor = self.model_paths[DLIB_LANDMARKS]
         decoded = decode_image(sample.data, "RGB", LONGEST_SIDE)
         photo = Image.fromarray(decoded.pixels)
         grey = photo.convert("L")

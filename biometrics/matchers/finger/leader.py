@@ -1,23 +1,20 @@
 """Finds minutiae with the LEADER network (Cappelli and Ferrara, arXiv 2602.15493)."""
 
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...arrays import Floats, Pixels
-from ...errors import ModelError
 from ...formats.minutiae import BIFURCATION, ENDING, Minutiae
-from ..model_files import cached_file, file_hash, onnx_session, supplied_file
+from ..model_files import cached_file, find_models, onnx_session
+from ..model_list import LEADER
 from .leader_stems import Weights, run_stems, stem_table
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-WEIGHTS = "LEADER.weights.h5"
-WEIGHTS_SHA256 = "0cbf12af936482d10ba54b23f40a9b192ab767df2f81bc96c5954585735fefe6"
 CONVERSION = "leader-3"  # renamed whenever the graph or the stems' table changes
 MIN_CONFIDENCE = 0.2
 SIDE_STEP = 32  # the network halves the image five times
@@ -51,19 +48,10 @@ def read_weights() -> Weights:
     """The makers' weights, from IDSIEVE_MODELS or else from their package."""
     import h5py
 
-    path = supplied_file(WEIGHTS) or _packaged_weights()
-    if file_hash(path) != WEIGHTS_SHA256:
-        raise ModelError(f"{path} is damaged or of another version; take it from pyfing 0.7.3")
+    [path] = find_models([LEADER])
     with h5py.File(path) as file:
         layers = [layer["vars"] for layer in file["layers"].values() if len(layer["vars"])]
         return {layer.attrs["name"]: [array[()] for array in layer.values()] for layer in layers}
-
-
-def _packaged_weights() -> Path:
-    package = find_spec("pyfing")  # importing it would need Keras
-    if not package or not package.origin:
-        raise ModelError("the fingerprint model is missing; run: pip install pyfing==0.7.3")
-    return Path(package.origin).with_name("models") / WEIGHTS
 
 
 @cache

@@ -8,11 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnx
-from onnx import helper
 from scipy.special import ndtr
 
-from .leader_layers import CHANNELS_FIRST, CHANNELS_LAST, Layers, float_tensor
+from .leader_layers import CHANNELS_FIRST, CHANNELS_LAST, Layers
 from .leader_stems import NORM_EPSILON, Weights
 
 LEVELS = 4
@@ -42,16 +40,7 @@ def write_graph(weights: Weights, min_confidence: float, target: Path) -> None:
         "direction": net.head(patches, 1, "dir", pad=False),
         "ending": net.head(patches, 2, "typ", pad=False),
     }
-    graph = helper.make_graph(
-        net.nodes
-        + [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()],
-        "LEADER",
-        [float_tensor(stem, 3) for stem in stems],
-        [helper.make_empty_tensor_value_info(name) for name in outputs],
-        net.constants,
-    )
-    opset = helper.make_opsetid("", 20)
-    onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=9), target)
+    net.save(target, {stem: [None] * 3 for stem in stems}, outputs)
 
 
 def _without_idle_units(weights: Weights) -> Weights:

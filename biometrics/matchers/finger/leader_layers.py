@@ -4,47 +4,23 @@ Images are (batch, rows, columns, channels), and weights are laid out as Keras s
 """
 
 from collections.abc import Callable
-from itertools import count
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper
 
+from ..onnx_graph import Graph, float_tensor
 from .leader_stems import NORM_EPSILON
 
 CHANNELS_FIRST, CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
-def float_tensor(name: str, rank: int) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank)
-
-
-class Layers:
-    """Adds nodes to a graph. Each method returns the name of its result."""
-
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self.numbers = count()
-
-    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        name = f"{kind}{next(self.numbers)}"
-        self.nodes.append(helper.make_node(kind, names, [name], name, **attributes))
-        return name
-
-    def constant(self, value: Any) -> str:
-        array, name = np.asarray(value), f"constant{next(self.numbers)}"
-        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
-        self.constants.append(numpy_helper.from_array(array, name))
-        return name
-
+class Layers(Graph):
     def row_by_row(self, layers: Callable[..., str], *images: str) -> str:
         """`layers(*images)` for one row at a time, so that wide layers stay in the cache."""
         outer, self.nodes, first = self.nodes, [], len(self.constants)
         rows = [f"{image}_row" for image in images]
-        *inputs, output = (float_tensor(name, 2) for name in [*rows, layers(*rows)])
+        *inputs, output = (float_tensor(name, [None] * 2) for name in [*rows, layers(*rows)])
         body = helper.make_graph(self.nodes, "row", inputs, [output], self.constants[first:])
         self.nodes, self.constants = outer, self.constants[:first]
         stacks = [self.op("Squeeze", image, [0]) for image in images]

@@ -11,10 +11,9 @@ from idsieve.biometrics.errors import BadSampleError, ModelError
 from idsieve.biometrics.formats.images import decode_image, encode_image
 from idsieve.biometrics.matchers.face.alignment import PORTRAIT_SIZE
 from idsieve.biometrics.matchers.face.detection import Face
-from idsieve.biometrics.matchers.face.dlib_face import RESNET_MODEL
-from idsieve.biometrics.matchers.face.matcher import LANDMARK_MODEL
 from idsieve.biometrics.matchers.face.onnx_face import OnnxFaceMatcher, arcface_chip
 from idsieve.biometrics.matchers.face.subject import choose_subject
+from idsieve.biometrics.matchers.model_list import DLIB_LANDMARKS, DLIB_RESNET
 from idsieve.biometrics.matchers.palm.synthetic import palm_image
 from idsieve.biometrics.matchers.registry import load_matcher
 from idsieve.biometrics.samples import Sample
@@ -39,13 +38,13 @@ def photos(data):
 def test_the_converted_network_equals_dlibs_own():
     chips = np.array([np.dstack([palm_image(n, c) for c in range(3)]) for n in range(2)])
     chips = np.pad(chips, ((0, 0), (11, 11), (11, 11), (0, 0)))
-    original = dlib.face_recognition_model_v1(str(MATCHER.model_paths[RESNET_MODEL]))
+    original = dlib.face_recognition_model_v1(str(MATCHER.model_paths[DLIB_RESNET]))
     expected = [np.array(original.compute_face_descriptor(chip)) for chip in chips]
     np.testing.assert_allclose(MATCHER.embed_chips(chips), expected, atol=1e-5)
 
 
 def test_a_portrait_holds_the_chip_that_dlib_would_cut(photos):
-    predictor = dlib.shape_predictor(str(MATCHER.model_paths[LANDMARK_MODEL]))
+    predictor = dlib.shape_predictor(str(MATCHER.model_paths[DLIB_LANDMARKS]))
     for photo in photos:
         portrait = decode_image(MATCHER.extract(sample(photo)).crop, "RGB").pixels
         shape = predictor(portrait, dlib.rectangle(46, 59, 176, 189))
@@ -176,7 +175,7 @@ def test_every_family_of_model_sees_rgb_from_minus_one_to_one(tmp_path, model):
 
 
 def test_a_real_faces_eyes_land_where_arcface_expects_them(photos):
-    predictor = dlib.shape_predictor(str(MATCHER.model_paths[LANDMARK_MODEL]))
+    predictor = dlib.shape_predictor(str(MATCHER.model_paths[DLIB_LANDMARKS]))
     for photo in photos:
         portrait = Image.fromarray(decode_image(MATCHER.extract(sample(photo)).crop, "RGB").pixels)
         shape = predictor(arcface_chip(portrait), dlib.rectangle(12, 24, 100, 112))

@@ -9,11 +9,11 @@ from idsieve.biometrics.errors import ModelError
 from idsieve.biometrics.formats.minutiae import BIFURCATION, ENDING
 from idsieve.biometrics.matchers.finger.leader import (
     MIN_CONFIDENCE,
-    WEIGHTS,
     find_minutiae,
     read_weights,
 )
 from idsieve.biometrics.matchers.finger.synthetic_images import finger_image
+from idsieve.biometrics.matchers.model_list import LEADER
 
 
 def taps(x, kernel, spread=1):
@@ -108,7 +108,7 @@ def test_a_blank_image_of_any_size_has_no_minutiae():
 
 
 def test_damaged_weights_are_refused(tmp_path, monkeypatch):
-    (tmp_path / WEIGHTS).write_bytes(b"something else")
+    (tmp_path / LEADER.name).write_bytes(b"something else")
     monkeypatch.setenv("IDSIEVE_MODELS", str(tmp_path))
     with pytest.raises(ModelError, match="damaged"):
         read_weights()

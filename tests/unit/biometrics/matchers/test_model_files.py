@@ -11,12 +11,12 @@ import pytest
 
 from idsieve.biometrics.errors import ModelError
 from idsieve.biometrics.matchers.model_files import (
-    ModelFile,
     cached_file,
     find_models,
     hub_file,
     onnx_session,
 )
+from idsieve.biometrics.matchers.model_list import ModelFile
 
 WEIGHTS = b"not really weights" * 100
 SHA256 = hashlib.sha256(WEIGHTS).hexdigest()
