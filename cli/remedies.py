@@ -5,6 +5,8 @@ from typing import Any
 REMEDIES = {
     "no_matcher": "choose one with `idsieve gallery set --matcher`",
     "no_modality": "pass --modality",
+    "not_a_manifest": "give one sample with --face, --finger or --palm",
+    "other_modality": "leave --modality out to take it",
 }
 
 

@@ -2,7 +2,8 @@
 
 from ...biometrics.samples import Entry
 from .entries import Listing, SourceError, subject_id
-from .listing import entry_from_option, list_source
+from .fields import field_name, field_value
+from .listing import entry_from_option, list_source, list_upload
 from .reading import read_entry
 
 __all__ = [
@@ -10,7 +11,10 @@ __all__ = [
     "Listing",
     "SourceError",
     "entry_from_option",
+    "field_name",
+    "field_value",
     "list_source",
+    "list_upload",
     "read_entry",
     "subject_id",
 ]

@@ -12,6 +12,7 @@ from .entries import (
     MAX_ROWS,
     SourceError,
     printable,
+    rejection,
     settle_modality,
     subject_id,
 )
@@ -155,7 +156,7 @@ class _Walk:
             stated = folders.modality if vague else label.modality
             modality = settle_modality(stated, self._modality, file.name)
         except SourceError as error:
-            return _reject(file, subject, str(error))
+            return rejection(printable(file), subject, error)
         known = label.position in (about(modality or "").positions or (label.position,))
         position = label.position if known and modality != "face" else None
         return Entry(subject, file, modality, position, self._dpi)

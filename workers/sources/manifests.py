@@ -1,173 +1,128 @@
-"""Manifests, as spreadsheets save them."""
+"""Manifests: tables with a row a file, or with a row a person and a column a trait."""
 
-import csv
-import re
-import unicodedata
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from io import TextIOWrapper
+from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from ...biometrics.errors import BiometricError
-from ...biometrics.modalities import BLANKS, modality_of, position_of
+from ...biometrics.modalities import modality_of, position_of, spelled_position
 from ...biometrics.samples import Entry, Rejected
-from .entries import (
-    MAX_ROWS,
-    SourceError,
-    printable,
-    settle_modality,
-    subject_id,
-)
+from .cells import number_in, path_in, subject_in
+from .delimited import SAVE_AS_CSV, csv_sheet
+from .entries import Listing, SourceError, printable, rejection, settle_modality
+from .fields import Fields, field_columns
+from .file_names import Label, label_of
+from .headings import ACCEPTED, Header, kinds_named, listed, read_header
+from .tables import Row, Sheet, Table
 
-MAX_TITLE_LINES = 50
-MAX_LINE_LENGTH = 100_000
-DELIMITERS = ",;\t|"
-COLUMNS = {  # each column's headings, the surest first
-    "subject": ("subject", "subjectid", "personid", "person"),
-    "modality": ("modality",),
-    "path": ("path", "filepath", "file", "filename"),
-    "position": ("position", "fingerposition"),
-    "dpi": ("dpi", "ppi"),
-    "pick": ("pick",),
-    "group": ("group",),
-}
-# Rounded numbers and error values: each could stand for several people.
-MANGLED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d+|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#+)")
-THOUSANDS_MARK = re.compile(r"(?<=^\d)[,.' ](?=\d{3}(?![\de]))")
-SAVE_AS_CSV = "save it as CSV UTF-8"
+TELLING_ROWS = 1000  # these show what a column holds, where its heading leaves a doubt
+
+
+def list_manifest(
+    file: BinaryIO,
+    name: str,
+    folder: Path,
+    modality: str | None,
+    dpi: int | None,
+    fields: Sequence[str],
+) -> Listing:
+    """The manifest in `file`, whose paths start at `folder`. It closes the file."""
+    try:
+        with TextIOWrapper(file, encoding="utf-8-sig", newline="") as text:
+            name, table = _find_table([csv_sheet(text, name)], name)
+            rows = _filled_rows(table)
+            first = list(islice(rows, TELLING_ROWS))
+            telling = [row[1] for row in first if not isinstance(row, Rejected)]
+            header = read_header(table.header, telling, modality, name)
+            columns = field_columns(header, fields, name)
+            reader = _RowReader(header, folder, modality, dpi, Fields(columns))
+            listing = Listing.of(chain.from_iterable(map(reader.read, chain(first, rows))))
+    except UnicodeDecodeError:
+        problem = f"{name} is not UTF-8 text. If it is a manifest, {SAVE_AS_CSV}"
+        raise SourceError(problem) from None
+    ignored = [listed([header.cells[at]]) for at in header.unused if at not in columns.values()]
+    return replace(listing, fields=reader.fields.by_subject, ignored=ignored)
+
+
+def _find_table(sheets: Iterable[Sheet], name: str) -> tuple[str, Table]:
+    found: list[tuple[str, Table]] = []
+    nearest: tuple[int, int, list[str]] = 0, 0, []
+    for sheet in sheets:
+        for table in sheet.tables:
+            if (kinds := kinds_named(table.header)) == 2:
+                found.append((sheet.name, table))
+                break
+            filled = sum(bool(cell.strip()) for cell in table.header)
+            if (kinds, filled) > nearest[:2]:
+                nearest = kinds, filled, table.header
+    if not found:
+        seen = f": it has {listed(nearest[2])}" if nearest[2] else ""
+        problem = f"{name} has no header row that is understood{seen}. {ACCEPTED}"
+        raise SourceError(problem, "unclear_header")
+    return found[0]
+
+
+def _filled_rows(table: Table) -> Iterator[Row | Rejected]:
+    """The rows that hold something, each with a cell for every heading."""
+    width = len(table.header)
+    for row in table.rows():
+        if isinstance(row, Rejected):
+            yield row
+            continue
+        where, cells = row
+        if "".join(cells).strip() and cells != table.header:
+            yield where, cells + [""] * (width - len(cells))
 
 
 @dataclass(frozen=True)
-class _Header:
-    line: int
-    delimiter: str
-    cells: list[str]
-    columns: dict[str, int]
+class _RowReader:
+    header: Header
+    folder: Path
+    modality: str | None
+    dpi: int | None
+    fields: Fields
 
-
-def list_manifest(path: Path, modality: str | None, dpi: int | None) -> Iterator[Entry | Rejected]:
-    name = printable(path)
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            header = _find_header(_lines(file, name), name)
-            # Counting first takes a second, where listing the rows would take a gigabyte.
-            if next(islice(_lines(file, name), MAX_ROWS, None), None) is not None:
-                raise SourceError(f"{name} is over the limit of {MAX_ROWS:,} rows; split it")
-            file.seek(0)
-            folder = path.parent
-            for line, cells in _rows(islice(file, header.line, None), header, name):
-                if isinstance(cells, Rejected):
-                    yield cells
-                else:
-                    yield _entry(cells, header, folder, f"{name}, line {line}", modality, dpi)
-    except UnicodeDecodeError:
-        raise SourceError(
-            f"{name} is not UTF-8 text. If it is a manifest or a workbook, {SAVE_AS_CSV}; "
-            "if it is one sample, give it with --face, --finger or --palm"
-        ) from None
-
-
-def _lines(file: TextIO, name: str) -> Iterator[str]:
-    for line in iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""):
-        if len(line) > MAX_LINE_LENGTH:
-            raise SourceError(
-                f"{name} has a line over {MAX_LINE_LENGTH:,} characters; {SAVE_AS_CSV}"
-            )
-        yield line
-
-
-def _find_header(lines: Iterator[str], name: str) -> _Header:
-    for number, line in enumerate(islice(lines, MAX_TITLE_LINES + 1), 1):
-        for delimiter in DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
-            found = {
-                column: heading
-                for column, spellings in COLUMNS.items()
-                for heading in reversed(spellings)
-                if heading in headings
-            }
-            if "subject" in found and "path" in found:
-                if twice := [heading for heading in found.values() if headings.count(heading) > 1]:
-                    raise SourceError(f"{name} has two columns named {twice[0]}; remove one")
-                columns = {column: headings.index(heading) for column, heading in found.items()}
-                return _Header(number, delimiter, cells, columns)
-    raise SourceError(
-        f"{name} has no header row with the columns subject, modality and path; "
-        f"add one and {SAVE_AS_CSV}"
-    )
-
-
-def _rows(
-    lines: Iterator[str], header: _Header, name: str
-) -> Iterator[tuple[int, list[str] | Rejected]]:
-    """Each row that holds something, with the number of its first line."""
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    while True:
-        line = header.line + reader.line_num + 1
-        try:
-            cells = next(reader)
-        except StopIteration:
+    def read(self, row: Row | Rejected) -> Iterator[Entry | Rejected]:
+        if isinstance(row, Rejected):
+            yield row
             return
-        except csv.Error:
-            row, reason = f"{name}, line {line}", "a quotation mark is out of place; correct it"
-            if header.line + reader.line_num > line:  # it swallowed the rows below
-                raise SourceError(f"{row}: {reason}") from None
-            yield line, Rejected(row, None, reason)
-        else:
-            if "".join(cells).strip() and cells != header.cells:
-                yield line, cells
+        (where, cells), header = row, self.header
+        try:
+            if "".join(cells[len(header.cells) :]).strip():
+                raise SourceError(
+                    "the row has more cells than the header; quote any that holds the separator"
+                )
+            subject = subject_in(cells[header.subject])
+        except BiometricError as error:
+            yield rejection(where, None, error)
+            return
+        yield from self.fields.add(subject, cells, where)
+        paths = {at: path for at in header.files if (path := path_in(cells[at]))}
+        if not paths:
+            yield Rejected(where, subject, "the path is empty; name a file")
+        for at, path in paths.items():
+            try:
+                yield self._entry(subject, path, header.files[at], cells)
+            except BiometricError as error:
+                column = f", {printable(header.cells[at])}" if len(header.files) > 1 else ""
+                yield rejection(where + column, subject, error)
 
-
-def _entry(
-    cells: list[str], header: _Header, folder: Path, row: str, option: str | None, dpi: int | None
-) -> Entry | Rejected:
-    text = {column: cells[at].strip() for column, at in header.columns.items() if at < len(cells)}
-    subject = None
-    try:
-        if "".join(cells[len(header.cells) :]).strip():
-            raise SourceError(
-                f"the row has more cells than the header; quote any that holds {header.delimiter!r}"
-            )
-        subject = _subject(text.get("subject", ""))
-        # Windows' "Copy as path" adds the quotation marks.
-        if not (file := text.get("path", "").strip('"').replace("\\", "/")):
-            raise SourceError("the path is empty; name a file")
-        stated = modality_of(text["modality"]) if text.get("modality") else None
-        modality = settle_modality(stated, option, file)
-        return Entry(
-            subject,
-            folder / file,
-            modality,
-            position_of(modality, text.get("position")) if modality else None,
-            _whole_number(text, "dpi") or dpi,
-            _whole_number(text, "pick"),
-            text.get("group") or None,
-        )
-    except BiometricError as error:
-        return Rejected(row, subject, str(error))
-
-
-def _subject(cell: str) -> str:
-    if cell.startswith('="') and cell.endswith('"'):  # how exports keep Excel from dropping zeros
-        cell = cell[2:-1]
-    if MANGLED_ID.fullmatch(cell):
-        raise SourceError(
-            f"a spreadsheet turned the subject id into {cell}; "
-            "format the column as text and enter the id again"
-        )
-    return subject_id(cell)
-
-
-def _whole_number(text: dict[str, str], column: str) -> int | None:
-    cell = unicodedata.normalize("NFKC", text.get(column, "")).lower()
-    if cell in BLANKS:
-        return None
-    with suppress(ValueError):
-        number = float(THOUSANDS_MARK.sub("", cell).replace(",", ".").removesuffix("dpi"))
-        if number.is_integer() and 1 <= number <= 9999:
-            return int(number)
-    raise SourceError(f"{column} is {cell!r}; give a whole number from 1 to 9999, or nothing")
+    def _entry(self, subject: str, path: str, heading: Label, cells: list[str]) -> Entry:
+        said = {detail: cells[at].strip() for detail, at in self.header.details.items()}
+        label = heading
+        if not heading.modality and (trait := said.get("modality")):
+            label = label_of(trait, None) or Label()
+            label = Label(label.modality or modality_of(trait), heading.position or label.position)
+        place = " ".join(cells[at] for at in self.header.places)
+        stated = label.modality or ("finger" if spelled_position("finger", place) else None)
+        modality, position = settle_modality(stated, self.modality, path), None
+        if modality:
+            text = label.position or said.get("position") or spelled_position(modality, place)
+            position = position_of(modality, text)
+        dpi = number_in(said["dpi"], "dpi") if "dpi" in said else None
+        pick = number_in(said["pick"], "pick") if "pick" in said else None
+        group = said.get("group") or None
+        return Entry(subject, self.folder / path, modality, position, dpi or self.dpi, pick, group)

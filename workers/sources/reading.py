@@ -57,7 +57,7 @@ def _as_on_disk(path: Path) -> Path:
         missing.append(path.name)
         path = path.parent
     for name in reversed(missing):
-        alike = _names_in(path.absolute(), path.stat().st_mtime_ns).get(_folded(name), [])
+        alike = _names_in(path.absolute(), path.stat().st_mtime_ns).get(folded(name), [])
         path /= alike[0] if len(alike) == 1 else name
     return path
 
@@ -67,9 +67,9 @@ def _names_in(folder: Path, modified: int) -> dict[str, list[str]]:
     """Cached until the folder changes, or each row of a manifest would list it again."""
     names: dict[str, list[str]] = {}
     for path in folder.iterdir():
-        names.setdefault(_folded(path.name), []).append(path.name)
+        names.setdefault(folded(path.name), []).append(path.name)
     return names
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from idsieve.workers.sources import Entry, SourceError, list_source, manifests
+from idsieve.workers.sources import Entry, SourceError, delimited, list_source
 
 CLEAN = (
     "subject,modality,path,position,dpi\n007,finger,a/1.png,right-index,1000\n8,face,b c.jpg,,\n"
@@ -70,7 +70,7 @@ def test_subjects_are_adjacent_in_first_seen_order_and_options_fill_gaps(folder)
         ("#N/A,face,x.png", "spreadsheet"),
         ("a\x1b[2J,face,x.png", "control character"),
         ("9,face,", "path is empty"),
-        ("9,,x.png", "--modality"),
+        ("9,,x.png", "nothing says whether"),
         ("9,finger,x.png,toe", "right-index"),
         ("9,finger,x.png,,high", "dpi is 'high'"),
         ("9,1,face,x.png,,500", "more cells"),
@@ -98,7 +98,7 @@ def test_a_row_of_another_modality_than_the_option_is_rejected(folder):
         ("007,face,a.png\n", "no header row"),
         ("", "no header row"),
         ("subject,modality,path\n", "no samples"),
-        ("subject,path\n007,a.png\n", "--modality"),
+        ("subject,path\n007,a.png\n", "nothing says whether"),
         ("subject,path,Path\n", "two columns"),
         (CLEAN.replace("007", '"007'), "line 2: a quotation mark"),
         pytest.param(CLEAN + "x" * 200_000, "a line over", id="long-line"),
@@ -110,15 +110,15 @@ def test_an_unusable_manifest(folder, text, cause):
 
 
 def test_too_many_rows_are_refused_before_any_is_listed(folder, monkeypatch):
-    monkeypatch.setattr(manifests, "MAX_ROWS", 2)
+    monkeypatch.setattr(delimited, "MAX_ROWS", 2)
     assert len(listed(folder, CLEAN).entries) == 2
     (folder / "m.csv").write_text(CLEAN + "9,face,c.jpg\n")
     with pytest.raises(SourceError, match="limit of 2 rows"):
-        next(manifests.list_manifest(folder / "m.csv", None, None))
+        list_source(folder / "m.csv")
 
 
 @given(
-    st.lists(st.from_regex(r'[0a][0a,;" \u00e9]{0,5}[0a]', fullmatch=True), min_size=1, unique=True)
+    st.lists(st.from_regex(r'[0a][0a,;" \u00e9]{0,5}[1a]', fullmatch=True), min_size=1, unique=True)
 )
 def test_ids_stay_as_written(folder, ids):
     with (folder / "w.csv").open("w", encoding="utf-8", newline="") as file:

@@ -145,7 +145,7 @@ def test_unusable_folders(listed, tmp_path, monkeypatch):
         list_source(tmp_path / "missing")
     with pytest.raises(SourceError, match="no samples"):
         list_source(tmp_path)
-    with pytest.raises(SourceError, match="pass --modality"):
+    with pytest.raises(SourceError, match="nothing says whether"):
         listed("007/a.png 8/a.png")
     monkeypatch.setattr(folders, "MAX_ROWS", 1)
     with pytest.raises(SourceError, match="limit of 1 files"):
