@@ -9,8 +9,7 @@ import numpy as np
 
 from ...arrays import Floats, Rows
 from ...kernels.compiling import helper, kernel
-from . import pairing
-from .lanes import (
+from ...kernels.lanes import (
     LANES,
     absolute,
     floats,
@@ -24,6 +23,7 @@ from .lanes import (
     store,
     to_ints,
 )
+from . import pairing
 from .pairing import COS, DIRECTIONS, KIND, NUMBERS, PRESENT, QUALITY, SIN, WIDTH, X, Y
 from .settings import Settings
 from .warping import GAIN, SPREAD, STRAIN, TO_X, TO_Y, TRUST, TURN_COS, TURN_SIN, bend, pulls_within

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...kernels.compiling import kernel
-from .lanes import LANES, load, store, triangle
+from ...kernels.lanes import LANES, load, store, triangle
 
 BITS = 128
 WORDS = BITS // 32

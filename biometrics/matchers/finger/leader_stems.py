@@ -11,7 +11,7 @@ from numba import njit
 
 from ...arrays import Floats, Pixels
 from ...kernels.compiling import fast_kernel
-from .lanes import LANES, absolute, floats, load, maximum, minimum, root, store
+from ...kernels.lanes import LANES, absolute, floats, load, maximum, minimum, root, store
 
 Weights: TypeAlias = dict[str, list[np.ndarray]]  # by the layer's name, as Keras lays them out
 

@@ -8,8 +8,7 @@ from numba import njit
 
 from ...arrays import Floats
 from ...kernels.compiling import helper
-from .descriptors import BITS, WORDS
-from .lanes import (
+from ...kernels.lanes import (
     LANES,
     Vector,
     count_ones,
@@ -27,6 +26,7 @@ from .lanes import (
     to_ints,
     total,
 )
+from .descriptors import BITS, WORDS
 from .template import CAPACITY, GRADES, HEADER, STRIDE, count_of, split_lanes
 
 WIDTH = -(-CAPACITY // LANES) * LANES

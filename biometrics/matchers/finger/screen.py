@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Floats, Rows
 from ...kernels.compiling import kernel
-from .lanes import LANES, floats, load, to_floats, total
+from ...kernels.lanes import LANES, floats, load, to_floats, total
 from .pairing import (
     AGREEMENT,
     ANGLE,

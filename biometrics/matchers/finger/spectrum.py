@@ -11,7 +11,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...kernels.compiling import kernel
-from .lanes import LANES, load, store, total, triangle
+from ...kernels.lanes import LANES, load, store, total, triangle
 
 RADIAL, ANGULAR = 8, 64  # waves over the distance, and over the two angles
 ROWS = RADIAL * ANGULAR // LANES  # 32: a lane's signs fill one word

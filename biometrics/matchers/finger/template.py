@@ -17,8 +17,8 @@ from numba import njit
 from ...arrays import Floats, Template, Templates
 from ...formats.minutiae import Minutiae
 from ...kernels.compiling import helper, kernel
+from ...kernels.lanes import LANES, Vector
 from .descriptors import WORDS, describe
-from .lanes import LANES, Vector
 from .spectrum import ROWS, spectrum_of
 
 CAPACITY = 106  # minutiae

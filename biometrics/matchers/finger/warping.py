@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...kernels.compiling import helper
-from .lanes import LANES, Vector, floats, load, root, store
+from ...kernels.lanes import LANES, Vector, floats, load, root, store
 from .pairing import COS, SIN, WIDTH, X, Y
 from .settings import Settings
 

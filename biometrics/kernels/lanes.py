@@ -14,8 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from ...kernels.compiling import helper
-from ...kernels.simd import intrinsic
+from .compiling import helper
+from .simd import intrinsic
 
 LANES = 16
 
@@ -119,6 +119,9 @@ fraction = _unary(lambda b, v: b.fsub(v, _round(b, v)), FLOATS)  # from -0.5 to 
 lowest = _unary(_llvm("vector.reduce.smin", reduces=True), types.int32)
 to_floats = _unary(lambda b, v: b.sitofp(v, ir.VectorType(ir.FloatType(), LANES)), FLOATS)
 to_ints = _unary(lambda b, v: b.fptosi(v, ir.VectorType(cgutils.int32_t, LANES)), INTS)
+to_bytes = _unary(lambda b, v: b.trunc(v, ir.VectorType(cgutils.int8_t, LANES)), Lanes(types.uint8))
+highest = _unary(_llvm("vector.reduce.smax", reduces=True), types.int32)
+bits_of = _unary(lambda b, v: b.bitcast(v, ir.VectorType(cgutils.int32_t, LANES)), INTS)
 _add_up = _llvm("vector.reduce.fadd", reduces=True)
 total = _unary(lambda b, v: _add_up(b, ir.FloatType()(0), v), types.float32)
 
