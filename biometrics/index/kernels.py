@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Rows
 from ..kernels.compiling import helper, kernel
+from ..kernels.lanes import LANES, add_where, load, longs, majority, prefetch_l2, store
 from ..kernels.simd import byte_product, popcount
-from .lanes import WORDS, add_where, load, majority, prefetch, repeat, store
 from .probes import GROUP, UNIT, BitProbes
 from .table import BLOCK, BLOCK_WORDS, LINE, Layout
 
@@ -51,9 +51,9 @@ def correlate_levels(
     width = layout.levels.shape[1]
     for index in range(-AHEAD, len(rows)):
         if index + AHEAD < len(rows):
-            prefetch(layout.scales, rows[index + AHEAD])
+            prefetch_l2(layout.scales, rows[index + AHEAD])
             for column in range(0, width, LINE):
-                prefetch(layout.levels, rows[index + AHEAD] * width + column)
+                prefetch_l2(layout.levels, rows[index + AHEAD] * width + column)
         if index >= 0:
             scores[index] = _correlate(layout, probes, probe, rows[index])
 
@@ -135,7 +135,7 @@ def _refine(
             index = scored[probe]
             while index < found[probe] and rows[probe, index] < stop:
                 for _ in range(lines):
-                    prefetch(layout.levels, fetched)
+                    prefetch_l2(layout.levels, fetched)
                     fetched += LINE
                 scores[probe, index] = _correlate(layout, probes, probe, rows[probe, index])
                 index += 1
@@ -158,7 +158,7 @@ def _correlate(layout: Layout, probes: NDArray[np.int16], probe: int, row: int) 
 @helper
 def _counters() -> Words:
     """Room for a block's counters and one more plane, starting on a cache line."""
-    memory = np.empty((DIGITS + 1) * BLOCK_WORDS + WORDS, np.int64)
+    memory = np.empty((DIGITS + 1) * BLOCK_WORDS + LANES, np.int64)
     return memory[(-np.int64(memory.ctypes.data) % LINE) // 8 :]
 
 
@@ -174,7 +174,7 @@ def _count_block(
     known = len(block) - probes.zero_plane - 1 if probes.from_zeros else 0
     for digit in range(DIGITS):
         plane = probes.zero_plane + (1 + digit if digit < known else 0)
-        for word in range(0, words, WORDS):
+        for word in range(0, words, LANES):
             store(counters, digit * BLOCK_WORDS + word, load(block, plane * BLOCK_WORDS + word))
     most, digits, group = probes.zero_plane if known else 0, known, 0
     while shifts[group] >= 0:
@@ -183,10 +183,10 @@ def _count_block(
         while most >> digits:
             digits += 1
         coming, offset = (term + GROUP, 0) if shifts[group + 1] >= 0 else (0, ahead)
-        for word in range(0, words, WORDS):
+        for word in range(0, words, LANES):
             for other in range(GROUP if ahead >= 0 else 0):
-                prefetch(block, offset + starts[np.uint64(coming + other)] + word)
-                prefetch(block, offset + starts[np.uint64(coming + other)] + word + WORDS // 2)
+                prefetch_l2(block, offset + starts[np.uint64(coming + other)] + word)
+                prefetch_l2(block, offset + starts[np.uint64(coming + other)] + word + LANES // 2)
             at = shift * BLOCK_WORDS + word
             ones, twos = load(counters, at), load(counters, at + BLOCK_WORDS)
             fours = load(counters, at + 2 * BLOCK_WORDS)
@@ -205,8 +205,8 @@ def _count_block(
                 carry = carry & value
         group += 1
         if group == probes.negatives[probe]:  # complementing the counters negates what they hold
-            for at in range(0, digits * BLOCK_WORDS, WORDS):
-                store(counters, at, load(counters, at) ^ repeat(-1))
+            for at in range(0, digits * BLOCK_WORDS, LANES):
+                store(counters, at, load(counters, at) ^ longs(-1))
             most = (1 << digits) - 1
     return digits
 
@@ -231,8 +231,8 @@ def _add(a: Any, b: Any, c: Any) -> tuple:
 @helper
 def _compare(counters: Words, digits: int, floor: int, reached: Words) -> None:
     """Set the bits of `reached` whose counters are at least `floor`, which has no more digits."""
-    for word in range(0, BLOCK_WORDS, WORDS):
-        enough = repeat(-1)
+    for word in range(0, BLOCK_WORDS, LANES):
+        enough = longs(-1)
         for digit in range(digits):
             value = load(counters, digit * BLOCK_WORDS + word)
             enough = enough & value if floor >> digit & 1 else enough | value

@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Rows
+from ..kernels.lanes import LANES
 from ..kernels.threads import in_parallel
 from . import ranks
 from .kernels import correlate_levels, count_rows
-from .lanes import WORDS
 from .probes import BitProbes, bit_probes, level_probes
 from .settings import Measure
 from .table import BLOCK, CodeTable
 
-STRIP = 64 * WORDS  # the fewest rows that a bit scan counts
+STRIP = 64 * LANES  # the fewest rows that a bit scan counts
 BLOCK_GRAIN = 12  # blocks that are worth another thread
 ROW_GRAIN = {Measure.PEARSON: 8192, Measure.SPEARMAN: 256, Measure.KENDALL: 128}
 

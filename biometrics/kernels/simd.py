@@ -1,10 +1,12 @@
 """What kernels need to work on LLVM's vectors, which compile for any processor."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 
 intrinsic: Any = extending.intrinsic  # its own annotations keep the argument that callers omit
 
@@ -28,10 +30,30 @@ def load_vector(context: Any, builder: Any, kind: Any, array: Any, at: Any, coun
 
 
 def sum_vector(builder: Any, vector: Any) -> Any:
-    kind = vector.type
-    name = f"llvm.vector.reduce.add.v{kind.count}{kind.element}"
-    total = builder.module.declare_intrinsic(name, fnty=ir.FunctionType(kind.element, [kind]))
-    return builder.call(total, [vector])
+    return vector_function("vector.reduce.add", reduces=True)(builder, vector)
+
+
+def call_llvm(builder: Any, name: str, result: Any, values: Any, **options: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+    return builder.call(function, values, **options)
+
+
+def vector_function(name: str, reduces: bool = False) -> Callable[..., Any]:
+    """Calls one of LLVM's functions on vectors."""
+
+    def emit(builder: Any, *values: Any) -> Any:
+        vector = values[-1].type
+        full_name = f"{name}.v{vector.count}{vector.element.intrinsic_name}"
+        result, fastmath = vector.element if reduces else vector, ["reassoc"] * ("fadd" in name)
+        return call_llvm(builder, full_name, result, values, fastmath=fastmath)
+
+    return emit
+
+
+def repeat_vector(builder: Any, value: Any, count: int) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(cgutils.int32_t, count)(None))
 
 
 @intrinsic
