@@ -23,7 +23,7 @@ def split(
         return [entry.rejected(error)]
     parts: list[Entry | Rejected] = []
     for one in captures:
-        parts += _cut(one) if isinstance(one, Entry) and cuts(one.modality or "") else [one]
+        parts += _cut(one) if isinstance(one, Entry) and _is_cut(one, cuts) else [one]
     return parts
 
 
@@ -43,6 +43,12 @@ def _unpack(entry: Entry) -> Iterator[Entry | Rejected]:
         raise BadSampleError("not an ANSI/NIST file, so its modality is needed", "no_modality")
     else:
         yield entry
+
+
+def _is_cut(capture: Entry, cuts: Callable[[str], bool]) -> bool:
+    """What is said to be a slap is cut for any matcher, since no sample has such a position."""
+    modality = capture.modality or ""
+    return capture.position in about(modality).slaps or cuts(modality)
 
 
 def _cut(capture: Entry) -> list[Entry | Rejected]:

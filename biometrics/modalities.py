@@ -20,8 +20,19 @@ _FINGER_WORDS = {
     "little": ("little", "pinky", "pinkie", "small"),
 }
 _FINGERS = {f"{side}-{finger}": (side, finger) for side in SIDES for finger in _FINGER_WORDS}
-# ISO 19794-2 and ANSI/NIST-ITL number fingers alike. 11 and 12 are flat impressions of thumbs.
+_SLAP_WORDS = ("slap", "fours", "4s", "fourslap", "foursslap")  # "four fingers" arrives as "fours"
+_THUMBS_WORDS = ("thumbs", "boththumbs", "twothumbs", "2thumbs", "leftandrightthumbs")
+_SLAP_SPELLINGS = {
+    spelling: f"{side}-slap"
+    for side in SIDES
+    for first in _SIDE_WORDS[side]
+    for second in _SLAP_WORDS
+    for spelling in (first + second, second + first)
+} | dict.fromkeys((*_THUMBS_WORDS, "thumbslap", "thumbsslap", "slapthumbs"), "thumbs")
+# ISO 19794 and ANSI/NIST-ITL number fingers alike. 11 and 12 are flat impressions of thumbs, and
+# 40 to 50 are two or three fingers at once, which are cut apart and left without positions.
 FINGER_CODES = {0: None, **dict(enumerate(_FINGERS, 1)), 11: "right-thumb", 12: "left-thumb"}
+FINGER_CODES |= {13: "right-slap", 14: "left-slap", 15: "thumbs"} | dict.fromkeys(range(40, 51))
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Modality:
     per_person: int | None = None  # how many a person has at most
     matcher: str | None = None  # the spec that a new gallery takes
     positions: tuple[str, ...] = ()
+    slaps: tuple[str, ...] = ()  # positions of a capture of several, which no sample ever has
     spellings: Mapping[str, str] = field(default_factory=dict)  # of positions, in words
     codes: Mapping[str, str | None] = field(default_factory=dict)  # and as numbers or initials
     # `module:function`, from an entry to its parts, where a capture may show more than the trait.
@@ -49,7 +61,9 @@ FINGER = Modality(
     per_person=10,
     matcher="minutiae",
     positions=tuple(_FINGERS),
-    spellings={
+    slaps=("right-slap", "left-slap", "thumbs"),
+    spellings=_SLAP_SPELLINGS
+    | {
         spelling: position
         for position, (side, finger) in _FINGERS.items()
         for first in _SIDE_WORDS[side]
@@ -98,7 +112,7 @@ def position_of(modality: str, text: str | None) -> str | None:
     number = re.fullmatch(r"0?(\d+)(?:[.,]0+)?", text.strip())
     code = number[1] if number else _letters(text)
     if code not in known.codes or (code.isdigit() and not number):
-        valid = ", ".join(known.positions)
+        valid = ", ".join(known.positions + known.slaps)
         raise BadSampleError(f"{text!r} is not a {modality} position; use one of {valid}")
     return known.codes[code]
 
@@ -116,7 +130,7 @@ def known_modality(text: str) -> str | None:
 
 def spelled_position(modality: str, text: str) -> str | None:
     """The position that `text` names in words. A code such as `2` or `LI` could also be an id."""
-    words = re.sub(f"hand|{modality}(?:print)?", "", _letters(text))
+    words = re.sub(f"hand|plain|flat|{modality}(?:print)?", "", _letters(text))
     return about(modality).spellings.get(words)
 
 

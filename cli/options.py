@@ -7,6 +7,7 @@ from typing import Annotated, TypeAlias
 import typer
 
 from ..biometrics.errors import BadSampleError, SettingError
+from ..biometrics.resolutions import HIGHEST_DPI, LOWEST_DPI
 from ..workers.sources import Listing, entry_from_option, list_source, subject_id
 
 
@@ -23,10 +24,11 @@ Modality: TypeAlias = Annotated[
     str | None, typer.Option(metavar="M", help="face, finger or palm, if the source does not say.")
 ]
 Faces: TypeAlias = Annotated[list[str] | None, _files("A photo of a face.")]
-Fingers: TypeAlias = Annotated[list[str] | None, _files("A fingerprint, or right-index=FILE.")]
+Fingers: TypeAlias = Annotated[list[str] | None, _files("A print or slap, or right-index=FILE.")]
 Palms: TypeAlias = Annotated[list[str] | None, _files("A cropped palm region, or left=FILE.")]
 Dpi: TypeAlias = Annotated[
-    int | None, typer.Option(min=100, max=5000, metavar="N", help="The prints' resolution.")
+    int | None,
+    typer.Option(min=LOWEST_DPI, max=HIGHEST_DPI, metavar="N", help="The prints' resolution."),
 ]
 Pick: TypeAlias = Annotated[
     int | None,

@@ -3,6 +3,8 @@
 from typing import Any
 
 REMEDIES = {
+    "bad_dpi": "correct --dpi or the dpi column",
+    "no_dpi": "state it with --dpi or a dpi column",
     "no_matcher": "choose one with `idsieve gallery set --matcher`",
     "no_modality": "pass --modality",
     "not_a_manifest": "give one sample with --face, --finger or --palm",

@@ -1,4 +1,4 @@
-"""The single fingers and the faces in an ANSI/NIST-ITL transaction (NIST SP 500-290)."""
+"""The fingers, slaps and the faces in an ANSI/NIST-ITL transaction (NIST SP 500-290)."""
 
 import struct
 from dataclasses import dataclass
@@ -20,7 +20,6 @@ UNSUPPORTED = {
     18: "DNA",
     19: "a footprint",
 }
-SLAP_CODES = (13, 14, 15)
 TYPE_4_HEADER = struct.Struct(">x6sBHHB")  # finger codes, native resolution?, size, compression
 TYPE_4_DPI = 500
 UNUSED_CODE = 255
@@ -97,8 +96,7 @@ def _position(codes: list[int]) -> str | None:
     """Several codes are guesses at one finger, which leaves it unknown."""
     for code in codes:
         if code not in FINGER_CODES:
-            slap = code in SLAP_CODES
-            raise _unsupported("a slap of several fingers" if slap else f"finger position {code}")
+            raise _unsupported(f"finger position {code}")
     return FINGER_CODES[codes[0]] if len(codes) == 1 else None
 
 
@@ -135,4 +133,4 @@ def _field(record: Any, tag: int) -> Any:
 
 
 def _unsupported(what: str) -> BadSampleError:
-    return BadSampleError(f"{what} is not supported; only single fingers and faces are read")
+    return BadSampleError(f"{what} is not supported; only fingers and faces are read")

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats
 
-DPI = 500
 OTHER, ENDING, BIFURCATION = 0, 1, 2
 
 

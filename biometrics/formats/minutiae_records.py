@@ -11,13 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import BadSampleError
+from ..resolutions import is_dpi
 from .minutiae import BIFURCATION, OTHER, Minutiae
 from .signatures import is_record
 
 __all__ = ["View", "is_record", "read_record", "read_views", "write_iso"]
 
 PIXELS_PER_CM = 197  # 500 dpi, as records round it
-RESOLUTIONS = range(98, 481)  # pixels per cm: 250 to 1200 dpi
+MISTAKEN_UNITS = range(481, 1201)  # scanners' dots per inch, written where pixels per cm belong
 ISO_STEP, ANSI_STEP = 2 * np.pi / 256, 2 * np.pi / 180  # radians in one unit of angle
 UNREPORTED_QUALITY = 0.5
 MAX_MINUTIAE = MAX_VIEWS = 255
@@ -154,9 +155,9 @@ def _minutiae(
     layout = np.dtype(MINUTIA_FIELDS if with_quality else MINUTIA_FIELDS[:3])
     rows = np.frombuffer(cursor.take(count * layout.itemsize), layout)
     cursor.skip_list("H", 1)
-    if across not in RESOLUTIONS or down not in RESOLUTIONS:
+    if not (_is_resolution(across) and _is_resolution(down)):
         raise BadSampleError(
-            f"the minutiae record gives {across} by {down} pixels per cm, outside 250 to 1200 dpi; "
+            f"the minutiae record gives {across} by {down} pixels per cm, which no scanner has; "
             f"export it with its true resolution (500 dpi is {PIXELS_PER_CM})"
         )
     x = (rows["x"] & MAX_COORDINATE) * (PIXELS_PER_CM / across)
@@ -174,3 +175,7 @@ def _minutiae(
         max(round(width * PIXELS_PER_CM / across), int(x.max(initial=0)) + 1),
         max(round(height * PIXELS_PER_CM / down), int(y.max(initial=0)) + 1),
     )
+
+
+def _is_resolution(per_cm: int) -> bool:
+    return is_dpi(per_cm * 2.54) and per_cm not in MISTAKEN_UNITS

@@ -278,8 +278,8 @@ def test_a_print_of_doubtful_resolution_is_reported_and_never_rules_anyone_out(n
     with node.client() as client:
         client.run(Enroll(), people.listing([0], modalities=["finger"]))
         (found,) = client.run(Search(), only(unstated)).found
-        assert (found.decision, "--dpi" in found.reason) == ("review", True)
+        assert (found.decision, "resolution" in found.reason) == ("review", True)
         assert best(client, stated)[0] == "no_match"
-        assert "--dpi" in client.run(Enroll(), only(unstated)).doubted[0].error
+        assert "resolution" in client.run(Enroll(), only(unstated)).doubted[0].error
         corrected = client.run(Enroll(), only(stated))
         assert (corrected.samples, corrected.doubted, client.status().samples) == (1, [], 2)

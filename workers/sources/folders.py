@@ -157,7 +157,8 @@ class _Walk:
             modality = settle_modality(stated, self._modality, file.name)
         except SourceError as error:
             return rejection(printable(file), subject, error)
-        known = label.position in (about(modality or "").positions or (label.position,))
+        kind = about(modality or "")
+        known = label.position in (kind.positions + kind.slaps or (label.position,))
         position = label.position if known and modality != "face" else None
         return Entry(subject, file, modality, position, self._dpi)
 

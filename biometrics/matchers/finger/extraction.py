@@ -1,15 +1,16 @@
-"""From a fingerprint file to its minutiae, its kept crop and its quality."""
+"""From a fingerprint file to its minutiae and its kept crop."""
 
 from dataclasses import dataclass, replace
 
 from ...arrays import Pixels
 from ...errors import BadSampleError
 from ...formats.images import decode_image, encode_image
-from ...formats.minutiae import DPI, Minutiae
+from ...formats.minutiae import Minutiae
 from ...formats.minutiae_records import is_record, read_record
+from ...resolutions import DPI
 from ...samples import Sample
 from .leader import SIDE_STEP, find_minutiae
-from .quality import NO_FINGERPRINT, check_count, check_fingerprint, check_image, print_quality
+from .quality import NO_FINGERPRINT, check_count, check_fingerprint, check_image
 from .resolution import doubt, resolution
 from .ridges import Ridges, find_ridges, resize
 
@@ -26,7 +27,6 @@ CROP_QUALITY = 70
 class Print:
     minutiae: Minutiae  # in the coordinates of the crop
     crop: bytes  # a JPEG of the print at 500 dpi, or the minutiae record as it came
-    quality: float  # 0 (barely usable) to 1
     doubt: str | None = None  # about its resolution
 
 
@@ -42,7 +42,7 @@ def extract_print(sample: Sample) -> Print:
         minutiae, crop, doubted = _from_scan(sample)
     if not sample.kept:
         check_count(minutiae)
-    return Print(minutiae, crop, print_quality(minutiae), doubted)
+    return Print(minutiae, crop, doubted)
 
 
 def _from_scan(sample: Sample) -> tuple[Minutiae, bytes, str | None]:

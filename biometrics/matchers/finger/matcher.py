@@ -9,6 +9,8 @@ from ...samples import Extraction, Sample
 from ..base import Matcher
 from .comparison import compare_scores
 from .extraction import EXTRACTOR_VERSION, extract_print
+from .looks import other_looks
+from .quality import qualities
 from .screen import screen_scores, smooth_scores
 from .settings import Settings
 from .synthetic import finger_templates
@@ -34,7 +36,8 @@ class MinutiaeMatcher(Matcher):
                 "the minutiae are spread far wider than one finger; "
                 "give one finger at a time, and check the resolution"
             )
-        return Extraction(template.tobytes(), found.crop, found.quality, found.doubt)
+        quality = float(qualities(template)[0])
+        return Extraction(template.tobytes(), found.crop, quality, found.doubt)
 
     def compare(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
         return compare_scores(*_checked(probe, templates, rows), SETTINGS)
@@ -44,6 +47,12 @@ class MinutiaeMatcher(Matcher):
 
     def smooth(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
         return smooth_scores(*_checked(probe, templates, rows))
+
+    def qualities(self, templates: Templates) -> Floats:
+        return qualities(templates)
+
+    def other_looks(self, template: Template) -> dict[str, Templates]:
+        return other_looks(template)
 
     def generate(self, count: int, seed: int) -> Templates:
         # Negative numbers, so that references are never the people of a synthetic gallery.

@@ -5,10 +5,11 @@ A refused print is a person not found, so the checks aim at what is no fingerpri
 
 import numpy as np
 
-from ...arrays import Pixels
+from ...arrays import Floats, Pixels, Templates
 from ...errors import BadSampleError
 from ...formats.minutiae import Minutiae
 from .ridges import Ridges
+from .template import CAPACITY, GRADES, HEADER, STRIDE, as_words
 
 MIN_SIDE = 64  # pixels
 BLANK_RANGE = 8  # grey levels
@@ -19,6 +20,7 @@ TEXTURE_CONFIDENCE = 0.36
 RIDGE_EVIDENCE = (40, 150)
 EXCESS = (0.55, 0.04)  # at each of those, and divided by the root of the minutiae's count
 AMPLE_MINUTIAE = 25  # so many sure ones give a quality of 0.63
+UNGRADED = 0.6  # the squared quality of a minutia that a record does not grade; ours average 0.74
 
 NO_FINGERPRINT = (
     "no fingerprint was found: the image shows something else, or ridges too smudged to read; "
@@ -51,6 +53,17 @@ def check_count(minutiae: Minutiae) -> None:
         )
 
 
-def print_quality(minutiae: Minutiae) -> float:
-    """0 to 1. Squaring lets one sure minutia outweigh several doubtful ones."""
-    return float(-np.expm1(-np.square(minutiae.quality).sum() / AMPLE_MINUTIAE))
+def qualities(templates: Templates) -> Floats:
+    """0 to 1, (n,): from the sum of squared minutia qualities, and 0 for a damaged template.
+
+    Squaring lets one sure minutia outweigh several doubtful ones.
+    """
+    words = as_words(templates)
+    counts, points = words[:, 0], words[:, HEADER::STRIDE].copy()
+    held = np.arange(CAPACITY) < counts[:, None]
+    grades = points >> 30 & 3
+    sums = (np.square(GRADES[0]).take(grades) * held).sum(axis=1)
+    ungraded = ((grades == 3) | ~held).all(axis=1)
+    sums = np.where(ungraded, UNGRADED * held.sum(axis=1), sums)
+    sound = (counts <= CAPACITY) & ~(points * ~held).any(axis=1) & (grades * held).any(axis=1)
+    return (-np.expm1(-sums / AMPLE_MINUTIAE) * sound).astype(np.float32)

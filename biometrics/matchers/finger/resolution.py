@@ -7,10 +7,9 @@ resolution from, but narrow enough to tell a wrong one.
 from math import inf, log
 
 from ...errors import BadSampleError
-from ...formats.minutiae import DPI
+from ...resolutions import DPI, check_dpi, is_dpi
 from .ridges import Ridges
 
-LOWEST_DPI, HIGHEST_DPI = 200, 4000  # which leaves out the 1, 72 and 96 that programs write
 TYPICAL_PERIOD = 9.0
 USUAL_PERIODS = (7.5, 10.3)
 LIKELY_PERIODS = (5.7, 13.5)  # what a tag, or the assumption of 500 dpi, may imply
@@ -24,6 +23,10 @@ COARSE_PERIOD = 11.3  # a large print that is coarser is more likely a fine one 
 CAMERA_DPI = 400  # tags up to this, such as 300, are often a program's default
 TAG_TRUST = 0.2  # how much less typical a higher tag may make the ridges, as a log ratio
 
+UNCONFIRMED = (
+    "its ridges do not confirm that it is a 500 dpi scan; give it again with its resolution stated"
+)
+
 
 def resolution(stated: int | None, tag: float | None, ridges: Ridges) -> float:
     """The dots per inch to work with. Raises `BadSampleError` rather than guess wildly."""
@@ -36,7 +39,8 @@ def resolution(stated: int | None, tag: float | None, ridges: Ridges) -> float:
     if ridges.is_sure and (enlarged or not _within(LIKELY_PERIODS, ridges.period)):
         raise BadSampleError(
             f"the ridges are {ridges.period:.1f} pixels apart, as in a scan at {_guess(ridges)}, "
-            "and the file gives no believable resolution; state it with --dpi or a dpi column"
+            "and the file gives no believable resolution",
+            "no_dpi",
         )
     # Unusual ridges are an unusual finger or another resolution. Meeting them part of the way
     # leaves either within the error of scale that the matcher tolerates.
@@ -53,7 +57,7 @@ def doubt(stated: int | None, tag: float | None, ridges: Ridges) -> str | None:
     fine = ridges.period < FINE_PERIOD and _size(ridges) < SMALL_PRINT
     broad = ridges.period > USUAL_PERIODS[1] and _size(ridges) > BROAD_PRINT
     if fine or broad or ridges.period > COARSE_PERIOD or not ridges.is_sure:
-        return "its ridges do not confirm that it is a 500 dpi scan; give it again with --dpi"
+        return UNCONFIRMED
     return None
 
 
@@ -63,17 +67,12 @@ def _size(ridges: Ridges) -> int:
 
 
 def _checked(stated: int, ridges: Ridges) -> int:
-    if not LOWEST_DPI <= stated <= HIGHEST_DPI:
-        raise BadSampleError(
-            f"a print must be scanned at {LOWEST_DPI} to {HIGHEST_DPI} dpi, not {stated}; "
-            f"correct --dpi or the dpi column, or scan it again at {DPI}"
-        )
-    period = ridges.period * DPI / stated
+    period = ridges.period * DPI / check_dpi(stated)
     if ridges.is_sure and not _within(POSSIBLE_PERIODS, period):
         raise BadSampleError(
             f"at {stated} dpi the ridges would be {period * 25.4 / DPI:.2f} mm apart, and an "
-            f"adult's are about 0.45; the scan looks like {_guess(ridges)}, so correct --dpi or "
-            "the dpi column"
+            f"adult's are about 0.45; the scan looks like {_guess(ridges)}",
+            "bad_dpi",
         )
     return stated
 
@@ -82,7 +81,7 @@ def _believable(tag: float, ridges: Ridges) -> bool:
     """Whether the tag explains the ridges better than 500 dpi does."""
     trust = TAG_TRUST if tag > CAMERA_DPI else 0
     better = _oddness(ridges.period * DPI / tag) - trust < _oddness(ridges.period)
-    return better and LOWEST_DPI <= tag <= HIGHEST_DPI
+    return better and is_dpi(tag)
 
 
 def _oddness(period: float) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ...arrays import Pixels
-from ...formats.minutiae import DPI
+from ...resolutions import DPI
 from .waves import COARSEST, FINEST, STEP, WINDOW, Waves, strongest_waves
 
 HALVINGS = 3  # enough for 4000 dpi

@@ -49,7 +49,7 @@ def pack(minutiae: Minutiae) -> Template:
     if len(minutiae):
         x, y = np.rint(minutiae.x), np.rint(minutiae.y)
         centre_x, centre_y = (np.quantile(v, 0.5, method="lower") for v in (x, y))
-        left, top = (int(max(0, centre - SPAN // 2)) for centre in (centre_x, centre_y))
+        left, top = (int(np.clip(centre - SPAN // 2, 0, 0xFFFF)) for centre in (centre_x, centre_y))
         # Vendors grade on scales of their own, or not at all.
         best = minutiae.quality.max()
         quality = np.maximum(minutiae.quality / best if best else np.ones(len(x)), LEAST_QUALITY)
@@ -112,7 +112,7 @@ def count_of(words: np.ndarray, row: int) -> int:
 
 def unpack(template: Template) -> Minutiae:
     words = as_words(template)[0]
-    x, y, angle, kind, grade = split(words[HEADER::STRIDE][: words[0]])
+    x, y, angle, kind, grade = split(words[HEADER::STRIDE][: max(words[0], 0)])
     width, height, left, top = words.view("<u2")[2:6].tolist()
     x, y, angle = np.array([x + left, y + top, angle * math.tau / 256], np.float32)
     return Minutiae(x, y, angle, kind.astype(np.uint8), GRADES[0, grade], width, height)

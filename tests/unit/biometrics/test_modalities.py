@@ -30,6 +30,10 @@ def test_a_malformed_modality(text):
         ("finger", "right-index", ["02", "2.0", "RightIndex", "right forefinger"]),
         ("finger", "left-little", ["left pinky", "10", "Left hand, little finger"]),
         ("finger", "left-thumb", ["6", "12"]),
+        ("finger", "right-slap", ["Right slap", "slap (R)", "13", "Plain right four fingers"]),
+        ("finger", "left-slap", ["left_slap", "LH slap", "14", "left 4 fingers"]),
+        ("finger", "thumbs", ["Thumbs", "both thumbs", "15", "Left and right thumbs"]),
+        ("finger", "right-thumb", ["Plain right thumb"]),
         ("finger", None, ["", " ", "0", "Unknown", "N/A", None]),
         ("palm", "left", ["L", "Left palm", "left hand", "23"]),
         ("face", None, ["", "frontal"]),
@@ -45,7 +49,7 @@ def test_a_canonical_position_stays():
         assert tuple(position_of(modality, position) for position in positions) == positions
 
 
-@pytest.mark.parametrize("text", ["index", "left", "13", "R2", "1-0", "-2", "2.5"])
+@pytest.mark.parametrize("text", ["index", "left", "16", "slap", "R4", "R2", "1-0", "-2", "2.5"])
 def test_an_unclear_finger_is_refused_with_the_valid_ones(text):
     with pytest.raises(BadSampleError, match="right-thumb, right-index"):
         position_of("finger", text)

@@ -57,9 +57,10 @@ def test_fingers_and_faces_become_one_subject_and_the_rest_is_named(tmp_path):
         ("007", "finger", "left-index", 500),
         ("007", "finger", "right-index", 1000),
         ("007", "face", None, None),
+        ("007", "finger", "right-slap", 1000),
     ]
     assert all(np.array_equal(decode_image(i.sample.data, "L").pixels, PIXELS) for i in inputs)
-    for rejection, cause in zip(rejections, ["slap", "no image", "not of a face"], strict=True):
+    for rejection, cause in zip(rejections, ["no image", "not of a face"], strict=True):
         assert cause in rejection.error and "007.dat, record" in rejection.file
 
 
@@ -86,10 +87,10 @@ def test_a_damaged_file_is_read_or_refused(changes):
 @pytest.mark.parametrize("file", ["type-4-tpcard.an2", "type-14-tpcard-nqm.an2"])
 def test_nists_ten_print_cards(data, file):
     inputs, rejections = read(data / "formats/ansi-nist" / file)
-    assert [i.position for i in inputs] == [*FINGER.positions, "left-thumb", "right-thumb"]
+    assert [i.position for i in inputs][:10] == [*FINGER.positions]
     assert {i.sample.dpi for i in inputs} == {500}
     assert decode_image(inputs[0].sample.data, "L").pixels.shape == (752, 804)
-    assert ["slap" in rejection.error for rejection in rejections] == [True, True]
+    assert not rejections
 
 
 def test_nists_face_and_iris(data):

@@ -15,8 +15,10 @@ from idsieve.biometrics.matchers.finger.ridges import find_ridges, resize
 from idsieve.biometrics.matchers.finger.synthetic_images import finger_image
 from idsieve.biometrics.matchers.registry import load_matcher
 from idsieve.biometrics.samples import Sample
+from idsieve.cli.remedies import REMEDIES
 from tests.support.datasets import FVC, files
 
+MATCHER = load_matcher("minutiae")
 PRINT = finger_image(1, 0)
 Y, X = np.indices((320, 320))
 
@@ -26,9 +28,8 @@ def sample(pixels, tag=None, dpi=None):
 
 
 def score(first, second):
-    matcher = load_matcher("minutiae")
-    templates = matcher.stack([matcher.extract(one).template for one in (first, second)])
-    return matcher.compare(templates[0], templates, np.array([1]))[0]
+    templates = MATCHER.stack([MATCHER.extract(one).template for one in (first, second)])
+    return MATCHER.compare(templates[0], templates, np.array([1]))[0]
 
 
 def writing(size, shape=(320, 320)):
@@ -80,8 +81,9 @@ def test_a_scan_is_matched_at_its_true_resolution(mate, dpi, tag, stated):
     ],
 )
 def test_a_resolution_that_the_ridges_contradict_is_refused(dpi, tag, stated):
-    with pytest.raises(BadSampleError, match="--dpi"):
+    with pytest.raises(BadSampleError) as refusal:
         extract_print(sample(resize(PRINT, dpi / 500), tag, stated))
+    assert refusal.value.code == ("no_dpi" if stated is None else "bad_dpi")
 
 
 def test_a_small_finger_matches_itself(mate):
@@ -121,10 +123,9 @@ def test_any_small_image_gives_minutiae_inside_it_or_a_reason(height, width, sca
     try:
         found = extract_print(sample(resize(PRINT[130:, 100:][:height, :width], scale), dpi=dpi))
     except BadSampleError as error:
-        assert ";" in str(error)  # the cause, then the remedy
+        assert ";" in str(error) or error.code in REMEDIES  # the cause, then the remedy
     else:
         assert 0 <= found.minutiae.x.min() <= found.minutiae.x.max() < found.minutiae.width
-        assert 0 < found.quality < 1
 
 
 @pytest.mark.parametrize("period", [4, 6.5, 9, 12.5, 18, 36])
@@ -136,7 +137,7 @@ def test_the_period_of_rings_is_measured(period):
 
 def test_quality_falls_with_noise_and_with_area():
     noisy = (PRINT + np.random.default_rng(0).normal(0, 70, PRINT.shape)).clip(0, 255)
-    whole, *poorer = (extract_print(sample(p)).quality for p in (PRINT, noisy, PRINT[:200]))
+    whole, *poorer = (MATCHER.extract(sample(p)).quality for p in (PRINT, noisy, PRINT[:200]))
     assert whole > max(poorer)
 
 
@@ -151,7 +152,7 @@ def test_the_kept_crop_is_small_at_500_dpi_and_as_good(mate):
 
 
 def test_a_kept_crop_is_never_refused():
-    assert extract_print(replace(sample(np.zeros((20, 20))), kept=True)).quality == 0
+    assert MATCHER.extract(replace(sample(np.zeros((20, 20))), kept=True)).quality == 0
 
 
 def test_a_record_is_its_own_crop_and_needs_enough_minutiae():
@@ -180,7 +181,7 @@ def test_angles_agree_with_another_vendors(data):
 
 def test_real_prints_pass_without_a_resolution_and_faces_and_palms_do_not(data):
     for name in FVC:
-        assert extract_print(Sample(files(name)[3].read_bytes())).quality > 0.2
+        assert MATCHER.extract(Sample(files(name)[3].read_bytes())).quality > 0.2
     for name in ("face/lfw", "face/orl", "palm/tongji"):
         for path in files(name)[:60:20]:
             with pytest.raises(BadSampleError, match="no fingerprint"):

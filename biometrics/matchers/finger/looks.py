@@ -1,0 +1,32 @@
+"""A template as it would be had its print not been mirrored, or been read at another resolution."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import Template, Templates
+from ...formats.minutiae import Minutiae
+from .template import pack, unpack
+
+# The comparison bears an error of scale of about 20%, and extraction refuses nearly all beyond 65%.
+SCALES = (0.7, 1.43)
+
+
+def other_looks(template: Template) -> dict[str, Templates]:
+    minutiae = unpack(template)
+    return {
+        "mirrored": pack(mirrored(minutiae))[None],
+        "resolution": np.stack([pack(scaled(minutiae, scale)) for scale in SCALES]),
+    }
+
+
+def mirrored(minutiae: Minutiae) -> Minutiae:
+    x = minutiae.x.max(initial=0) - minutiae.x
+    return replace(minutiae, x=x, angle=(math.pi - minutiae.angle) % math.tau)
+
+
+def scaled(minutiae: Minutiae, scale: float) -> Minutiae:
+    x, y = ((v - v.min(initial=np.inf)) * scale for v in (minutiae.x, minutiae.y))
+    width, height = (math.ceil(v.max(initial=0)) + 1 for v in (x, y))
+    return replace(minutiae, x=x, y=y, width=width, height=height)
