@@ -6,6 +6,9 @@ import io
 import os
 import signal
 import sys
+from typing import Annotated
+
+import typer
 
 from . import demo, identify, jobs, models, safekeeping, services, subjects
 from .session import group
@@ -17,6 +20,22 @@ app.add_typer(subjects.subject_app, name="subject")
 app.add_typer(subjects.gallery_app, name="gallery")
 app.add_typer(models.index_app, name="index")
 app.add_typer(jobs.app, name="job")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"idsieve {version('idsieve')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None: ...
 
 
 def main() -> None:

@@ -37,7 +37,9 @@ def _(result: results.Enrolled, session: Session) -> Exit:
     ]
     lines += [f"Check {one.file}: {one.error}." for one in result.doubted]
     for held in result.held:
-        lines.append(f"Held: {held.file}, sample {held.sample} of {held.subject}: {held.error}.")
+        lines.append(
+            f"Held: {held.file}, sample {held.sample} of {held.subject}: {worded(held.error, held.code)}."
+        )
     if result.held:
         lines.append(
             "Held samples are not searched. Keep one with `idsieve subject confirm ID`, or remove"
@@ -52,7 +54,7 @@ def _(result: results.Enrolled, session: Session) -> Exit:
             f"Worth a look: {pair.subject} resembles {pair.other} ({_traits(pair.traits)})."
         )
     if result.unchecked:
-        lines.append("Outdated templates were not searched; run `idsieve reextract`, then `dedup`.")
+        lines.append("Not everyone could be compared; do as `idsieve status` says, then `dedup`.")
     if result.duplicates:
         lines.append(
             "Compare them with `idsieve dedup --report DIR`, then `idsieve subject merge`."
@@ -69,7 +71,7 @@ def _(result: results.Searched, session: Session) -> Exit:
             print_json({name: value for name, value in fields.items() if value is not None})
         elif probe.found:
             say(*_found(probe.found))
-    warn(*(f"rejected {one.error}" for one in result.refused))
+    warn(*(f"rejected {worded(one.error, one.code)}" for one in result.refused))
     status = _rejections([one for found in result.found for one in found.rejected])
     return Exit.FAILED if result.refused else status
 

@@ -5,6 +5,13 @@ from typing import Any
 REMEDIES = {
     "bad_dpi": "correct --dpi or the dpi column",
     "no_dpi": "state it with --dpi or a dpi column",
+    "job_waits": "wait for it with `idsieve job wait ID`",
+    "no_sample": "see `idsieve subject show`",
+    "no_store": "check --store, or enroll first",
+    "no_subject": "see `idsieve subject list`",
+    "no_worker": "start `idsieve up` first",
+    "outdated": "run `idsieve reextract`",
+    "unchecked": "run `idsieve reextract` if `idsieve status` says so, or leave --duplicates out",
     "no_matcher": "choose one with `idsieve gallery set --matcher`",
     "no_modality": "pass --modality",
     "not_a_manifest": "give one sample with --face, --finger or --palm",

@@ -19,6 +19,7 @@ from ..workers.register import Register
 from ..workers.requests import Request
 from ..workers.settings import Settings
 from ..workers.sources import Listing
+from ..workers.validation import gallery_name
 from .progress import progress_bar
 from .remedies import worded
 from .terminal import print_json, say, warn
@@ -101,7 +102,7 @@ def command(app: typer.Typer, example: str, name: str | None = None) -> Callable
         def run(store: Path | None, gallery: str, json: bool, **options: Any) -> None:
             try:
                 with explaining_errors():
-                    status = function(Session(store, _gallery_name(gallery), json), **options)
+                    status = function(Session(store, gallery_name(gallery), json), **options)
             except BrokenPipeError:  # the reader, such as `head`, has seen enough
                 raise
             except (*USER_ERRORS, OSError) as error:
@@ -120,9 +121,3 @@ def command(app: typer.Typer, example: str, name: str | None = None) -> Callable
         return function
 
     return register
-
-
-def _gallery_name(text: str) -> str:
-    if not (text.strip() and text.isprintable() and len(text) <= 200):
-        raise SettingError("a gallery's name must be 1 to 200 printable characters")
-    return text.strip()

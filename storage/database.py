@@ -4,6 +4,7 @@ import fcntl
 import shutil
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -159,6 +160,14 @@ def make_private_folder(folder: Path) -> None:
             folder.chmod(0o700)
 
 
+class _Held:
+    """A thread's connection, which is closed when the thread ends."""
+
+    def __init__(self, db: Connection) -> None:
+        self.db, self.close = db, weakref.finalize(self, db.close)
+        self.close.atexit = False  # a daemon thread may still be using it
+
+
 class Store:
     """One folder with one database. Each thread gets its own connection."""
 
@@ -166,12 +175,10 @@ class Store:
         self.folder, self.key, self.path = folder, key, folder / DATABASE_FILE
         if not self.path.exists():
             if not create:
-                raise NotFoundError(
-                    f"there is no store in {folder}; check --store, or enroll first"
-                )
+                raise NotFoundError(f"there is no store in {folder}", "no_store")
             make_private_folder(folder)
         self._local = threading.local()
-        self._connections: list[Connection] = []
+        self._connections: weakref.WeakSet[_Held] = weakref.WeakSet()
         # Shared with other users of the store; `restore` and `rekey` need it alone.
         self._in_use = locked(folder, "use.lock", fcntl.LOCK_SH)
         self._in_use.__enter__()
@@ -198,10 +205,10 @@ class Store:
 
     @property
     def db(self) -> Connection:
-        if not hasattr(self._local, "db"):
-            self._local.db = connect(self.path, self.key)
-            self._connections.append(self._local.db)
-        return self._local.db
+        if not hasattr(self._local, "held"):
+            self._local.held = _Held(connect(self.path, self.key))
+            self._connections.add(self._local.held)
+        return self._local.held.db
 
     def read(self) -> AbstractContextManager[Connection]:
         """One consistent view of the store."""

@@ -6,6 +6,7 @@
 import json
 import secrets
 import textwrap
+import unicodedata
 from typing import Any
 
 from msgspec import msgpack
@@ -14,6 +15,8 @@ from sqlite_utils import Database, Migrations
 from . import vault
 
 migrations = Migrations("idsieve")
+
+_PASTED_MARKS = "\u200b\u200e\u200f\u202a\u202c\ufeff"
 
 
 def migrate(connection: Any) -> None:
@@ -52,6 +55,31 @@ def m002_matchers_and_parts(db: Database) -> None:
     for row in list(db.table("galleries").rows):
         own = {name: spec for name, spec in released.items() if (row["name"], name) in used}
         db.table("galleries").update(row["id"], {"matchers": own | json.loads(row["matchers"])})
+    db.table("jobs").add_column("code", str)
+    db.table("samples").create_index(["gallery", "digest"], "samples_by_file")
+    _tidy_ids(db)
+
+
+def _tidy_ids(db: Database) -> None:
+    """Format 1 stored ids from Python as they came, in forms that nobody can ask for."""
+    named = "FROM subjects JOIN vault ON vault.id = name"
+    odd = f"SELECT gallery, number, name, data {named} WHERE data GLOB '*[^!-~]*'"
+    for gallery, number, blob, old in db.execute(odd).fetchall():
+        new = unicodedata.normalize("NFC", old.strip().strip(_PASTED_MARKS).strip())
+        new = "".join(" " if unicodedata.category(c) == "Cc" else c for c in new).strip()
+        if new == old:
+            continue
+        taken = f"SELECT 1 {named} WHERE gallery = ? AND bucket = ? AND data = ?"
+        while not new or db.execute(taken, [gallery, vault.bucket(new), new]).fetchone():
+            new += f"~{number}"
+        vault.blank(db.conn, [blob])
+        renamed = {"name": vault.put(db.conn, [new])[0], "bucket": vault.bucket(new)}
+        db.table("subjects").update((gallery, number), renamed)
+        db.execute(
+            "INSERT OR IGNORE INTO model_members SELECT ?, model FROM model_members"
+            " WHERE bucket = ?",
+            [vault.bucket(new), vault.bucket(old)],
+        )
 
 
 def _as_entry_or_parts(sample: Any, extraction: Any, error: str | None, **rest: Any) -> Any:

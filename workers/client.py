@@ -1,39 +1,53 @@
-"""The Python client for jobs. The CLI does everything through it and through `Register`."""
+"""The Python client: the service, for one gallery and whoever runs the program."""
 
-import secrets
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
-from ..biometrics.errors import SettingError
-from ..storage.database import DATABASE_FILE
-from ..storage.ledger.jobs import STAGING_SECONDS, Job, JobState
+from ..biometrics.answers import SearchOptions
+from ..storage.ledger.jobs import Job
 from .admin.status import Status
-from .dispatch.chunks import Row, read_chunks
-from .dispatch.home import OUTCOME_PAGE, Home, Progress, Submission
-from .dispatch.keeper import Keeper
-from .errors import USER_ERRORS, BrokerError, JobFailedError
-from .requests import KINDS, Delete, Enroll, Evaluate, Request, to_json
-from .settings import Settings, actor
+from .callers import Caller
+from .dispatch.home import Progress
+from .errors import USER_ERRORS
+from .requests import Duplicates, Enroll, Request, Search, Verify
+from .results import Enrolled, Found, Verified
+from .service import Patience, Service
+from .settings import Settings
 from .sources import Listing
-from .transport.private_broker import find_broker
-
-if TYPE_CHECKING:
-    from .dispatch.inline import Inline
-    from .transport.broker import Broker
+from .sources.memory import Samples, entries_of
+from .validation import checked_entry, checked_id, gallery_name
 
 R = TypeVar("R")
 
-POLL_SECONDS = 0.5
+REMEDIES = {
+    "job_waits": "Wait for it with Client.wait.",
+    "no_filter_bank": "Fit one with Client.run(Train()).",
+    "no_index": "Build one with Client.run(BuildIndex(IndexSettings())).",
+    "no_matcher": "Choose one with Register.configure.",
+    "no_samples": "Give one as face=, finger= or palm=.",
+    "no_store": "Check the folder that Client was given, or enroll first.",
+    "no_worker": "Start `idsieve up`, or use Client.run.",
+    "outdated": "Renew them with Client.run(Reextract()).",
+}
+
+
+@contextmanager
+def _noting_remedies() -> Iterator[None]:
+    try:
+        yield
+    except USER_ERRORS as error:
+        if error.code in REMEDIES and not hasattr(error, "__notes__"):
+            error.add_note(REMEDIES[error.code])
+        raise
 
 
 class Client:
-    """Submits jobs for one gallery, and waits for them. For one thread at a time.
+    """Enrolls, searches and verifies in one gallery. Any number of threads may share it.
 
-    Jobs go to the workers behind `IDSIEVE_BROKER` or `idsieve up`, or else run in this process.
+    A sample is a path, bytes, an open file, a PIL image or an array. Each modality takes one, a
+    list, or a mapping from positions. `timeout` is in seconds, for calls that give none.
     """
 
     def __init__(
@@ -41,11 +55,12 @@ class Client:
         store: Path | str | Settings | None = None,
         gallery: str = "default",
         on_progress: Callable[[Progress], None] = lambda progress: None,
+        *,
+        timeout: float | None = None,
     ) -> None:
         self.settings = store if isinstance(store, Settings) else Settings.from_environment(store)
-        self.gallery, self.on_progress = gallery, on_progress
-        self._closing = ExitStack()
-        self._create = False
+        self.gallery, self.on_progress, self.timeout = gallery_name(gallery), on_progress, timeout
+        self._service, self._who = Service(self.settings), Caller.local()
 
     def __enter__(self) -> Self:
         return self
@@ -54,194 +69,102 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._closing.close()
+        self._service.close()
 
-    def run(self, request: Request[R], listing: Listing | None = None) -> R:
-        """Run a job and return its result. An interruption cancels what is left of it."""
-        job = secrets.token_hex(8)
-        try:
-            self._submit(job, request, listing, detached=False)
-            if request.urgent and self._broker:  # asking at once would cost a call to the home node
-                self._broker.wait_for_notice(job, POLL_SECONDS)
-            result = self.wait(job)
-        except (KeyboardInterrupt, SystemExit):
-            with suppress(*USER_ERRORS):
-                if not isinstance(request, Delete):  # half an erasure is worse than a whole one
-                    self.cancel(job)
-            raise
-        if not request.urgent and self._alone():
-            self._inline.finish_others()
-        return result
+    @_noting_remedies()
+    def enroll(
+        self,
+        subject: str | int,
+        *,
+        dpi: int | None = None,
+        pick: int | None = None,
+        duplicates: str = Duplicates.REPORT,
+        timeout: float | None = None,
+        **samples: Samples,
+    ) -> Enrolled:
+        """Add a person, or more samples of them. Raises `BadSampleError` if none can be used."""
+        request = Enroll(cast(Duplicates, duplicates))
+        return self.run(request, _listing(subject, samples, dpi, pick), timeout).or_raise()
 
+    @_noting_remedies()
+    def search(
+        self,
+        *,
+        dpi: int | None = None,
+        pick: int | None = None,
+        top: int = SearchOptions.top,
+        fpir: float = SearchOptions.fpir,
+        timeout: float | None = None,
+        **samples: Samples,
+    ) -> Found:
+        """Find out who a person is. Raises `BadSampleError` if no sample can be used."""
+        request = Search(SearchOptions(top, fpir=fpir))
+        return self.run(request, _listing("probe", samples, dpi, pick), timeout).or_raise()
+
+    @_noting_remedies()
+    def verify(
+        self,
+        subject: str | int,
+        *,
+        dpi: int | None = None,
+        pick: int | None = None,
+        fmr: float = Verify.fmr,
+        timeout: float | None = None,
+        **samples: Samples,
+    ) -> Verified:
+        """Check that samples are a subject's. The result is true only if they are."""
+        request = Verify(checked_id(subject), fmr)
+        return self.run(request, _listing(subject, samples, dpi, pick), timeout).or_raise()
+
+    @_noting_remedies()
+    def run(
+        self, request: Request[R], listing: Listing | None = None, timeout: float | None = None
+    ) -> R:
+        """Run any job and return its result. An interruption or a timeout cancels what is left."""
+        patience = self._patience(timeout)
+        return self._service.run(self._who, self.gallery, request, listing, patience)
+
+    @_noting_remedies()
     def detach(self, request: Request[Any], listing: Listing | None = None) -> str:
         """Hand a job to the workers, and return its id once all its input is committed."""
-        job = secrets.token_hex(8)
-        self._submit(job, request, listing, detached=True)
-        return job
+        return self._service.detach(self._who, self.gallery, request, listing)
 
-    def wait(self, job: str) -> Any:
+    @_noting_remedies()
+    def wait(self, job: str, timeout: float | None = None) -> Any:
         """Wait for a job to end, and return its result. Raises `JobFailedError` if it failed."""
-        self._check_broker()
-        try:
-            return self._result(self._until(job, lambda progress: False))
-        except BrokerError as error:
-            raise BrokerError(f"{error}. The job is not lost: `idsieve job wait {job}`") from None
-        finally:
-            if "_inline" in vars(self):
-                self._inline.stop_helpers()
+        return self._service.wait(self._who, job, self._patience(timeout))
 
     def job(self, job: str) -> Job:
-        return self._home.progress(job).job
+        return self._service.job(self._who, job)
 
     def result(self, job: str) -> Any:
         """The result of a job that is done, without waiting."""
-        return self._result(self._home.progress(job))
+        return self._service.result(self._who, job)
 
     def jobs(self, limit: int = 20) -> list[Job]:
-        return self._home.jobs(limit)
+        return self._service.jobs(self._who, limit)
 
     def cancel(self, job: str) -> None:
-        self._home.cancel(job, actor())
+        self._service.cancel(self._who, job)
 
+    @_noting_remedies()
     def retry(self, job: str, detached: bool = False) -> None:
         """Queue what is left of a failed job. Unless it is `detached`, `wait` for it next."""
-        self._prepare(detached)
-        self._home.retry(job, actor())
+        self._service.retry(self._who, job, detached)
 
     def status(self) -> Status:
-        if self.settings.is_remote or (self.settings.folder / DATABASE_FILE).exists():
-            return self._home.status(self.gallery)
-        return Status(self.gallery, advice=[f"There is no store in {self.settings.folder} yet."])
+        return self._service.status(self._who, self.gallery)
 
     def has_worker_here(self, role: str) -> bool:
-        """Whether this machine runs a worker of that role, or of any for "all", that takes work."""
-        from .dispatch.runner import machine_name
+        return self._service.has_worker_here(role)
 
-        here = f"{machine_name()}:"
-        workers = [
-            w for w in self._home.workers() if w.name.removeprefix("remote/").startswith(here)
-        ]
-        return any(role in (worker.role, "all") and not worker.problem for worker in workers)
-
-    def _submit(
-        self, job: str, request: Request[Any], listing: Listing | None, detached: bool
-    ) -> None:
-        listing = listing or Listing([], [])
-        if request.chunk_queue and not (listing.entries or listing.rejections):
-            raise SettingError(f"{request.kind} needs at least one sample")
-        self._create = isinstance(request, Enroll | Evaluate)
-        self._prepare(detached)
-        if detached and not self.settings.is_remote:
-            self._home.store.require_room(_size_on_disk(listing) // 2)
-        total = len(listing.entries) + len(listing.rejections)
-        empty = Submission(
-            job, request.kind, self.gallery, actor(), to_json(request), total, detached
-        )
-        # The sweeper must hear from a submitter, however long it reads or waits.
-        with self._keeper.repeating(lambda: self._home.submit(empty)):
-            for ordinal, (rows, last) in enumerate(_marking_last(read_chunks(listing))):
-                self._home.submit(replace(empty, ordinal=ordinal, rows=tuple(rows), last=last))
-                if last:
-                    break
-                progress = self._until(job, lambda now: detached or not now.backlog)
-                if progress.job.state.ended:
-                    self._result(progress)
-
-    def _prepare(self, detached: bool) -> None:
-        self._check_broker()
-        if detached and self._alone():
-            raise BrokerError("no worker would run a detached job; start `idsieve up` first")
-
-    def _alone(self) -> bool:
-        return self._broker is None and not self._home.workers()
-
-    def _until(self, job: str, enough: Callable[[Progress], bool]) -> Progress:
-        while True:
-            progress = self._home.progress(job)
-            self.on_progress(progress)
-            if progress.job.state.ended or enough(progress):
-                return progress
-            if self._broker is None:
-                self._inline.step(progress.job)
-            elif not self._broker.wait_for_notice(job, POLL_SECONDS):
-                self._check_broker()
-
-    def _result(self, progress: Progress) -> Any:
-        job, outcomes = progress.job, progress.outcomes
-        if job.state != JobState.DONE:
-            raise JobFailedError(
-                f"{job.error} (job {job.id})" if job.error else f"job {job.id} is {job.state}"
-            )
-        page = outcomes
-        while len(page) == OUTCOME_PAGE:
-            page = self._home.outcomes(job.id, len(outcomes))
-            outcomes = outcomes + page
-        return KINDS[job.kind].collect(outcomes)
-
-    def _check_broker(self) -> None:
-        """Find the broker, which may come or go with `idsieve up`."""
-        settings, home = self.settings, self._home
-        if settings.is_remote:
-            return
-        url = settings.broker or find_broker(settings.folder)
-        if url != (home.broker and home.broker.url):
-            broker = self._new_broker(url, home.store.uid) if url else None
-            problem = settings.broker and broker and broker.problem()
-            # While workers live, Redis is only restarting, and the ledger loses nothing meanwhile.
-            if problem and not home.workers():
-                raise BrokerError(problem)
-            home.broker = broker
-
-    @property
-    def _broker(self) -> "Broker | None":
-        return self._home.broker
-
-    @cached_property
-    def _home(self) -> Home:
-        settings = self.settings
-        if settings.is_remote:
-            from .transport.remote import remote_home
-
-            broker = self._new_broker(settings.broker or "", None)
-            if problem := broker.problem():
-                raise BrokerError(problem)
-            return remote_home(broker, settings.cluster_key or "")
-        return Home(self._closing.enter_context(settings.open_store(create=self._create)))
-
-    def _new_broker(self, url: str, store_uid: str | None) -> "Broker":
-        from .transport.broker import Broker
-
-        broker = Broker(url, store_uid, self.settings.cluster_key)
-        self._closing.callback(broker.close)
-        return broker
-
-    @cached_property
-    def _inline(self) -> "Inline":
-        from .dispatch.inline import Inline
-
-        inline = Inline(self.settings, self._home)
-        self._closing.callback(inline.close)
-        return inline
-
-    @cached_property
-    def _keeper(self) -> Keeper:
-        keeper = Keeper(STAGING_SECONDS / 8)
-        self._closing.callback(keeper.close)
-        return keeper
+    def _patience(self, timeout: float | None) -> Patience:
+        return Patience(self.timeout if timeout is None else timeout, self.on_progress)
 
 
-def _marking_last(chunks: Iterator[list[Row]]) -> Iterator[tuple[list[Row], bool]]:
-    """With no chunks there is one empty one, so that the job is still submitted."""
-    current = next(chunks, [])
-    for following in chunks:
-        yield current, False
-        current = following
-    yield current, True
-
-
-def _size_on_disk(listing: Listing) -> int:
-    size = 0
-    for entry in listing.entries:
-        with suppress(OSError, ValueError):  # reading it will name the cause
-            size += len(entry.data or b"") or Path(entry.path).stat().st_size
-    return size
+def _listing(
+    subject: str | int, samples: Mapping[str, Samples], dpi: int | None, pick: int | None
+) -> Listing:
+    """One person's samples. A slip in a label stops the call, before any of them is stored."""
+    entries = entries_of(checked_id(subject), samples, dpi, pick)
+    return Listing(list(map(checked_entry, entries)), [])

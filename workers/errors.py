@@ -15,6 +15,18 @@ class JobFailedError(JobError):
     code = "job_failed"
 
 
+class JobTimeoutError(JobError, TimeoutError):
+    """The job did not end in the time that its caller gave it."""
+
+    code = "timeout"
+
+
+class ForbiddenError(JobError):
+    """The caller's role is too low, or does not reach the gallery."""
+
+    code = "forbidden"
+
+
 class BrokerError(JobError):
     """Redis or the home node does not answer, or there is none where one is needed."""
 

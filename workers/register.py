@@ -1,25 +1,31 @@
 """What is read or changed at once, without a job: subjects, galleries and the audit log."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from ..biometrics.matchers.registry import load_matcher
 from ..biometrics.modalities import DEFAULT_MATCHERS
-from ..storage.database import Connection
+from ..storage.database import Connection, Store
 from ..storage.errors import NotFoundError
 from ..storage.protection import audit
 from ..storage.protection.audit import Event
 from ..storage.register import galleries, samples, subjects
 from ..storage.register.galleries import GalleryRow
 from ..storage.register.subjects import Subject
+from .callers import Caller
 from .errors import JobError
-from .settings import Settings, actor
+from .settings import Settings
+from .validation import checked_id, gallery_name
 
 CROP_PAGE = 500
+
+log = logging.getLogger("idsieve")
 
 
 @dataclass(frozen=True)
@@ -61,25 +67,29 @@ class GallerySummary:
 
 
 class Register:
-    """One gallery of a store on this machine."""
+    """One gallery of a store on this machine, as one caller may use it."""
 
     def __init__(
         self,
-        store: Path | str | Settings | None = None,
+        store: Path | str | Settings | Store | None = None,
         gallery: str = "default",
         *,
         create: bool = False,
+        who: Caller | None = None,
     ) -> None:
-        settings = store if isinstance(store, Settings) else Settings.from_environment(store)
-        if settings.is_remote:
-            raise JobError("this command needs the store itself; run it on the home node")
-        self.store, self.gallery = settings.open_store(create=create), gallery
+        self.gallery, self.who = gallery_name(gallery), who or Caller.local()
+        self._closing = ExitStack()
+        if not isinstance(store, Store):
+            settings = store if isinstance(store, Settings) else Settings.from_environment(store)
+            settings.require_store_here()
+            store = self._closing.enter_context(settings.open_store(create=create))
+        self.store: Store = store
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.store.close()
+        self._closing.close()
 
     def subjects(
         self, held_only: bool = False, without: str | None = None
@@ -126,9 +136,7 @@ class Register:
             own = self.subject(name).samples
             ids = [one.sample for one in own if one.held and sample in (None, one.sample)]
             if not ids:
-                raise NotFoundError(
-                    "the subject has no such held sample; see `idsieve subject show`"
-                )
+                raise NotFoundError("the subject has no such held sample", "no_sample")
             number = self._keeper(db, name).number
             samples.release(db, self._row(db).id, number, ids)
             self.record("confirm", name)
@@ -138,7 +146,9 @@ class Register:
         with self.store.write() as db:
             gallery = self._row(db).id
             subjects.merge(
-                db, gallery, *(subjects.get(db, gallery, name) for name in (kept, merged))
+                db,
+                gallery,
+                *(subjects.get(db, gallery, checked_id(name)) for name in (kept, merged)),
             )
             self.record("merge", kept, merged)
 
@@ -146,7 +156,7 @@ class Register:
         """Undo a merge, given either id. Returns the kept id, and the one parted from it."""
         with self.store.write() as db:
             gallery, kept = self._row(db).id, self._keeper(db, name).name
-            parted = subjects.unmerge(db, gallery, subjects.get(db, gallery, name)).name
+            parted = subjects.unmerge(db, gallery, subjects.get(db, gallery, checked_id(name))).name
             for one in (kept, parted):
                 if not self.subject(one).samples:
                     raise JobError(
@@ -178,11 +188,13 @@ class Register:
         """Choose matchers, by spec. Turning `keep_images` off erases the images kept so far."""
         specs = {load_matcher(spec).modality: spec for spec in map(_absolute, matchers)}
         with self.store.write() as db:
+            if galleries.find(db, self.gallery) is None:
+                log.warning("Made a new gallery, %r.", self.gallery)
             row = galleries.ensure(db, self.gallery)
             galleries.choose_matchers(db, row.id, specs)
             if keep_images is not None:
                 galleries.set_keep_images(db, row.id, keep_images)
-            audit.record(db, actor(), "gallery set", self.gallery)
+            audit.record(db, self.who.name, "gallery set", self.gallery)
         if keep_images is False:
             numbers = range(subjects.issued(self.store.db, row.id))
             for start in numbers[::CROP_PAGE]:
@@ -199,15 +211,15 @@ class Register:
         """Add to the audit log what was done with these subjects."""
         with self.store.write() as db:
             row = self._row(db)
-            numbers = [subjects.get(db, row.id, name).number for name in names]
-            audit.record_subjects(db, actor(), action, row, numbers)
+            numbers = [subjects.get(db, row.id, checked_id(name)).number for name in names]
+            audit.record_subjects(db, self.who.name, action, row, numbers)
 
     def _row(self, db: Connection) -> GalleryRow:
         return galleries.get(db, self.gallery)
 
     def _keeper(self, db: Connection, name: str) -> Subject:
         gallery = self._row(db).id
-        return subjects.keeper(db, gallery, subjects.get(db, gallery, name))
+        return subjects.keeper(db, gallery, subjects.get(db, gallery, checked_id(name)))
 
 
 def _absolute(spec: str) -> str:

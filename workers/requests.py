@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
+from itertools import chain
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -10,8 +11,11 @@ from ..biometrics.answers import SearchOptions, check_rate
 from ..biometrics.errors import SettingError
 from ..biometrics.index.settings import IndexSettings
 from . import results
+from .callers import Role
 
 R = TypeVar("R")
+
+_JOINS: dict[type, Any] = {list: lambda lists: list(chain(*lists)), int: sum, bool: any}
 
 
 class Queue(StrEnum):
@@ -28,6 +32,9 @@ class Request(Generic[R]):
     chunk_queue: ClassVar[Queue | None] = None
     closing_queue: ClassVar[Queue | None] = None
     urgent: ClassVar[bool] = False  # a job of one probe goes straight to the search queue
+    role: ClassVar[Role] = Role.ADMIN  # the lowest that may ask for it
+    makes_store: ClassVar[bool] = False  # if there is none
+    erases: ClassVar[bool] = False  # so it is never stopped halfway
 
     @classmethod
     def collect(cls, outcomes: list[str]) -> R:
@@ -37,8 +44,7 @@ class Request(Generic[R]):
         joined: dict[str, Any] = {}
         for name in (part.name for part in fields(first) if rest):
             values = [getattr(outcome, name) for outcome in (first, *rest)]
-            is_list = isinstance(values[0], list)
-            joined[name] = [item for value in values for item in value] if is_list else sum(values)
+            joined[name] = _JOINS[type(values[0])](values)
         return replace(first, **joined)
 
 
@@ -54,6 +60,8 @@ class Enroll(Request[results.Enrolled]):
 
     kind = "enroll"
     result = results.Enrolled
+    role = Role.CLERK
+    makes_store = True
     chunk_queue = Queue.RESIDENT
 
 
@@ -64,6 +72,7 @@ class Search(Request[results.Searched]):
 
     kind = "search"
     result = results.Searched
+    role = Role.CLERK
     chunk_queue = Queue.RESIDENT
     urgent = True
 
@@ -75,6 +84,7 @@ class Verify(Request[results.Verified]):
 
     kind = "verify"
     result = results.Verified
+    role = Role.CLERK
     chunk_queue = Queue.SEARCH
     urgent = True
 
@@ -88,6 +98,7 @@ class Dedup(Request[results.Deduplicated]):
 
     kind = "dedup"
     result = results.Deduplicated
+    role = Role.REVIEWER
     closing_queue = Queue.RESIDENT
 
     def __post_init__(self) -> None:
@@ -102,6 +113,7 @@ class Delete(Request[results.Deleted]):
 
     kind = "delete"
     result = results.Deleted
+    erases = True
     closing_queue = Queue.UPKEEP
 
 
@@ -136,6 +148,7 @@ class Evaluate(Request[results.Evaluated]):
 
     kind = "evaluate"
     result = results.Evaluated
+    makes_store = True
     closing_queue = Queue.UPKEEP
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..biometrics.answers import Decision, Stage
+from ..biometrics.errors import BadSampleError
 from ..biometrics.samples import Rejected as Rejected
 
 
@@ -17,6 +18,7 @@ class Held:
     sample: int
     file: str
     error: str  # why
+    code: str = "misfit"
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,15 @@ class Enrolled:
     duplicates: list[Duplicate] = field(default_factory=list)
     possible: list[Duplicate] = field(default_factory=list)  # alike, but short of a match
     unchecked: int = 0  # new subjects whom outdated templates kept from the duplicate check
+    new_gallery: bool = False
+
+    def or_raise(self) -> "Enrolled":
+        """For one person: it is an error if no sample could be used."""
+        unusable = [one for one in self.rejected if one.code != "duplicate"]
+        if unusable and not (self.samples or self.unchanged or self.duplicates):
+            problems = "; ".join(f"{one.file}: {one.error}" for one in unusable)
+            raise BadSampleError(problems, unusable[0].code)
+        return self
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,7 @@ class Refused:
     job: str
     probe: str
     error: str
+    code: str = "bad_sample"
 
 
 @dataclass(frozen=True)
@@ -92,6 +104,12 @@ class Searched:
     def refused(self) -> list[Refused]:
         return [probe.refused for probe in self.probes if probe.refused]
 
+    def or_raise(self) -> Found:
+        """For one probe: its answer. It is an error if no sample could be used."""
+        for refused in self.refused:
+            raise BadSampleError(refused.error, refused.code)
+        return self.found[0]
+
 
 @dataclass(frozen=True)
 class Verified:
@@ -104,6 +122,14 @@ class Verified:
     traits: dict[str, float] = field(default_factory=dict)
     threshold: float = 0
     extrapolated: bool = False
+
+    def __bool__(self) -> bool:
+        return self.verified
+
+    def or_raise(self) -> "Verified":
+        if self.error:
+            raise BadSampleError(self.error)
+        return self
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,10 @@ class Settings:
         """Whether the store is on another machine, which is reached through the broker."""
         return bool(self.broker and self.cluster_key) and not (self.folder / DATABASE_FILE).exists()
 
+    def require_store_here(self) -> None:
+        if self.is_remote:
+            raise JobError("this needs the store itself; do it on the home node", "not_home")
+
     def open_store(self, *, create: bool = False) -> Store:
         return Store(self.folder, self.key, create=create)
 

@@ -56,6 +56,34 @@ def check_fit(gallery: Gallery, subject: int, samples: Sequence[Extracted]) -> F
     return Fit(misfits, True in fits)
 
 
+def surplus(gallery: Gallery, subject: int, samples: Sequence[Extracted]) -> set[int]:
+    """The places of the samples that would give the subject more fingers or palms than anyone has.
+
+    Samples with a position, and those like the subject's earlier ones, stand. Of the other groups
+    the largest stand, but none that is no larger than one which is left out.
+    """
+    places: set[int] = set()
+    for modality in {sample.modality for sample in samples}:
+        new = [place for place, sample in enumerate(samples) if sample.modality == modality]
+        every = [samples[place] for place in new]
+        every += [one for one in gallery.samples_of(subject) if one.modality == modality]
+        limit, shelf = about(modality).per_person, gallery.shelves[modality]
+        if not limit or len(every) <= limit or all(samples[place].position for place in new):
+            continue
+        taken: set[object] = set()
+        free = []
+        for group in alike_groups(shelf, shelf.matcher.stack([one.template for one in every])):
+            positions: set[object] = {every[n].position for n in group if every[n].position}
+            if positions or group.max() >= len(new):
+                taken |= positions or {int(group[0])}
+            else:
+                free.append(group)
+        room = max(limit - len(taken), 0)
+        largest_left_out = len(free[room]) if len(free) > room else 0
+        places.update(new[n] for group in free if len(group) <= largest_left_out for n in group)
+    return places
+
+
 def _fits(gallery: Gallery, subject: int, sample: Extracted) -> bool | None:
     """None if the subject has nothing to compare the sample with."""
     evidence = weigh(group_traits(gallery, [sample]), np.array([subject])).fused

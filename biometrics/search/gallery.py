@@ -15,6 +15,8 @@ from ..matchers.base import Matcher
 from ..samples import Extracted
 
 ENROLLED = 1  # the bit of a subject's trait mask that says the subject exists
+# Of one modality, so that every trait has a bit. Any more count as unknown, and meet every probe.
+MAX_POSITIONS = 12
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ class Shelf:
     def add(self, batch: Batch) -> None:
         named = batch.positions or [None] * len(batch.owners)
         self.position_names += sorted(set(named) - set(self.position_names), key=str)
+        del self.position_names[MAX_POSITIONS:]
         places = {name: place for place, name in enumerate(self.position_names)}
         subjects, first, counts = np.unique(batch.owners, return_index=True, return_counts=True)
         self._spans.rows[subjects] = np.column_stack([len(self) + first, counts])
@@ -129,7 +132,7 @@ class Shelf:
             self.index.table.extend(codes)
         self._templates.extend(batch.templates)
         self._owners.extend(batch.owners)
-        self._positions.extend(np.array([places[name] for name in named], np.uint8))
+        self._positions.extend(np.array([places.get(name, 0) for name in named], np.uint8))
 
 
 class Gallery:

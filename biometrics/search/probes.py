@@ -83,10 +83,12 @@ def alike_groups(shelf: Shelf, templates: Templates) -> list[Rows]:
     if len(rows) == 1 or not calibration.trusted:
         return [rows]
     labels = rows.copy()
+    # One chance likeness joins two groups, so the more pairs there are, the more a link needs.
+    by_chance = 15 * np.log10(len(rows) * (len(rows) - 1) / 2)
     for row, raw in enumerate(score_matrix(matcher.compare, templates[:-1], templates)):
         later = rows[row + 1 :]
         evidence = calibration.evidence(matcher, templates[row], templates, later, raw[later])
-        alike = [not clearly_different(calibration, float(value)) for value in evidence]
+        alike = [v >= by_chance and not clearly_different(calibration, float(v)) for v in evidence]
         joined = np.append(labels[later[alike]], labels[row])
         labels[np.isin(labels, joined)] = joined.min()
     return sorted((rows[labels == label] for label in np.unique(labels)), key=len, reverse=True)

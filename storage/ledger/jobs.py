@@ -41,6 +41,7 @@ class Job:
     touched: float
     params: str
     error: str | None
+    code: str | None  # the error's
 
 
 def _job(row: tuple) -> Job:
@@ -56,14 +57,22 @@ def find(db: Connection, id: str) -> Job | None:
 def get(db: Connection, id: str) -> Job:
     if job := find(db, id):
         return job
+    raise unknown(id)
+
+
+def unknown(id: str) -> NotFoundError:
     days = KEEP_SECONDS // 86400
-    raise NotFoundError(f"there is no job {id!r}; a job is forgotten {days} days after it ends")
+    return NotFoundError(f"there is no job {id!r}; a job is forgotten {days} days after it ends")
 
 
-def latest(db: Connection, limit: int, state: JobState | None = None) -> list[Job]:
-    where = "WHERE state = ?2 ORDER BY touched" if state else "WHERE ?2 IS NULL ORDER BY created"
-    rows = db.execute(f"SELECT * FROM {notes.JOBS} {where} DESC LIMIT ?1", (limit, state))
-    return [_job(row) for row in rows]
+def latest(
+    db: Connection, limit: int, state: JobState | None = None, actor: str | None = None
+) -> list[Job]:
+    where = "state = ?2 ORDER BY touched" if state else "?2 IS NULL ORDER BY created"
+    query = (
+        f"SELECT * FROM {notes.JOBS} WHERE actor = coalesce(?3, actor) AND {where} DESC LIMIT ?1"
+    )
+    return [_job(row) for row in db.execute(query, (limit, state, actor))]
 
 
 def is_under_way(db: Connection, kind: str, gallery: str) -> bool:
@@ -74,7 +83,7 @@ def is_under_way(db: Connection, kind: str, gallery: str) -> bool:
 def create(db: Connection, id: str, kind: str, gallery: str, actor: str, params: str) -> None:
     now = time.time()
     db.execute(
-        "INSERT INTO jobs VALUES (?, ?, ?, ?, 'queued', 0, 0, 0, 0, ?, ?, ?, NULL)",
+        "INSERT INTO jobs VALUES (?, ?, ?, ?, 'queued', 0, 0, 0, 0, ?, ?, ?, NULL, NULL)",
         (id, kind, gallery, actor, now, now, notes.add(db, id, params)),
     )
 
@@ -138,10 +147,12 @@ def advance(db: Connection, id: str) -> None:
         db.execute("UPDATE tasks SET state = 'queued' WHERE job = ? AND +state = 'waiting'", (id,))
 
 
-def end(db: Connection, id: str, state: JobState, error: str | None = None) -> None:
+def end(
+    db: Connection, id: str, state: JobState, error: str | None = None, code: str | None = None
+) -> None:
     db.execute(
-        "UPDATE jobs SET state = ?, error = ?, touched = ? WHERE id = ?",
-        (state, notes.add(db, id, error) if error else None, time.time(), id),
+        "UPDATE jobs SET state = ?, error = ?, code = ?, touched = ? WHERE id = ?",
+        (state, notes.add(db, id, error) if error else None, code, time.time(), id),
     )
     if state == JobState.FAILED and get(db, id).accepted:
         db.execute("UPDATE tasks SET state = 'waiting' WHERE job = ?", (id,))
@@ -171,7 +182,7 @@ def retry(db: Connection, id: str) -> None:
         raise StoreError(f"job {id} is {job.state}; only a failed job can be retried")
     if not job.accepted:
         raise StoreError(f"job {id} no longer has all its input; run its command again")
-    db.execute("UPDATE jobs SET state = 'queued', error = NULL WHERE id = ?", (id,))
+    db.execute("UPDATE jobs SET state = 'queued', error = NULL, code = NULL WHERE id = ?", (id,))
     db.execute("UPDATE tasks SET crashes = 0 WHERE job = ?", (id,))
     _release(db, id)
 

@@ -38,7 +38,7 @@ def get(db: Connection, name: str) -> GalleryRow:
     if gallery := find(db, name):
         return gallery
     known = ", ".join(gallery.name for gallery in every(db))
-    raise NotFoundError(f"there is no gallery named {name!r}; the store has {known}")
+    raise NotFoundError(f"there is no gallery named {name!r}; the store has {known}", "no_gallery")
 
 
 def ensure(db: Connection, name: str) -> GalleryRow:

@@ -82,6 +82,16 @@ def of_subjects(db: Connection, gallery: int, subjects: Sequence[int]) -> list[S
     return [_stored(row) for row in db.execute(query, (gallery, json.dumps(list(subjects))))]
 
 
+def owners_of(db: Connection, gallery: int, digest: int, data: bytes, limit: int = 5) -> list[int]:
+    """The first subjects who have this file in searches, read as this very template."""
+    rows = db.execute(
+        "SELECT subject FROM samples INDEXED BY samples_by_file JOIN vault ON vault.id = template"
+        " WHERE gallery = ? AND digest = ? AND NOT held AND data = ? LIMIT ?",
+        (gallery, digest, data, limit),
+    )
+    return [subject for (subject,) in rows]
+
+
 def all_exist(db: Connection, ids: Sequence[int]) -> bool:
     query = f"SELECT count(*) FROM samples WHERE id {AMONG}"
     return db.execute(query, (json.dumps(list(ids)),)).fetchone()[0] == len(ids)

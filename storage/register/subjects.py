@@ -34,7 +34,7 @@ def find(db: Connection, gallery: int, name: str) -> Subject | None:
 def get(db: Connection, gallery: int, name: str) -> Subject:
     if subject := find(db, gallery, name):
         return subject
-    raise NotFoundError(f"the gallery has no subject {name!r}; see `idsieve subject list`")
+    raise NotFoundError(f"the gallery has no subject {name!r}", "no_subject")
 
 
 def by_number(db: Connection, gallery: int, numbers: Iterable[int]) -> dict[int, Subject]:

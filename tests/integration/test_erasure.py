@@ -22,7 +22,7 @@ from idsieve.workers.client import Client
 from idsieve.workers.dispatch.chunks import read_chunks
 from idsieve.workers.dispatch.home import Home, Submission
 from idsieve.workers.errors import JobFailedError
-from idsieve.workers.gallery import fitting
+from idsieve.workers.gallery import refitting
 from idsieve.workers.register import Register
 from idsieve.workers.requests import (
     BuildIndex,
@@ -164,7 +164,7 @@ def test_a_reference_from_a_pool(client, people, person):
 
 
 def test_a_reference_from_a_pool_who_is_deleted_during_the_build(client, people, monkeypatch):
-    build = fitting.build_indexes
+    build = refitting.build_indexes
 
     def interrupted(*arguments):
         monkeypatch.undo()
@@ -172,7 +172,7 @@ def test_a_reference_from_a_pool_who_is_deleted_during_the_build(client, people,
             erasure.erase_id(db, galleries.get(db, "default"), name(2))
         return build(*arguments)
 
-    monkeypatch.setattr(fitting, "build_indexes", interrupted)
+    monkeypatch.setattr(refitting, "build_indexes", interrupted)
     client.run(BuildIndex(IndexSettings(size=4, rule=Rule.FIRST)), people.listing([2, 4, 5], [2]))
     (index,) = live(client.settings, ModelKind.INDEX).values()
     assert any(mark in index for mark in template_marks(people, 4, 2))

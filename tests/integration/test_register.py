@@ -10,7 +10,7 @@ from idsieve.biometrics.index.settings import IndexSettings
 from idsieve.storage.errors import NotFoundError, StoreError
 from idsieve.workers.admin import backups
 from idsieve.workers.errors import JobError, JobFailedError
-from idsieve.workers.gallery import fitting
+from idsieve.workers.gallery import indexes
 from idsieve.workers.jobs import dedup as dedup_job
 from idsieve.workers.register import Register
 from idsieve.workers.requests import (
@@ -172,8 +172,8 @@ def test_codes_are_stored_at_enrollment_and_agree_with_their_templates(client, p
 
 
 def test_an_index_build_misses_no_sample_enrolled_meanwhile(client, node, people, monkeypatch):
-    monkeypatch.setattr(fitting, "CODE_PAGE", 8)
-    encode_page, late = fitting._Build.encode_page, iter(range(70, 73))
+    monkeypatch.setattr(indexes, "CODE_PAGE", 8)
+    encode_page, late = indexes._Build.encode_page, iter(range(70, 73))
 
     def interrupted(build):
         encoded = encode_page(build)
@@ -182,13 +182,13 @@ def test_an_index_build_misses_no_sample_enrolled_meanwhile(client, node, people
                 desk.run(Enroll(), people.listing([person]))
         return encoded
 
-    monkeypatch.setattr(fitting._Build, "encode_page", interrupted)
+    monkeypatch.setattr(indexes._Build, "encode_page", interrupted)
     client.run(BuildIndex(IndexSettings()))
     assert backups.check(client.settings) == backups.Checked(True, [], 23)
 
 
 def test_the_first_index_is_built_unasked(client, people, monkeypatch):
-    monkeypatch.setattr(fitting, "INDEX_FROM", 21)
+    monkeypatch.setattr(indexes, "INDEX_FROM", 21)
     assert not client.status().modalities[0].indexed
     client.run(Enroll(), people.listing([20]))
     assert client.status().modalities[0].indexed
@@ -239,7 +239,7 @@ def test_outdated_templates_do_not_switch_the_checks_off(client, register, peopl
     assert [one.subject for one in result.held] == [name(2), name(1)]
     assert result.unchecked == 1
     (rejected,) = client.run(Enroll(Duplicates.REFUSE), only(people.entry(5, subject="x"))).rejected
-    assert "reextract" in rejected.error
+    assert rejected.code == "unchecked"
 
 
 def test_a_new_trait_that_is_someone_elses_is_held(client, register, people):

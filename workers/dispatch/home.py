@@ -23,6 +23,7 @@ from .. import requests
 from ..admin.status import Status, read_status
 from ..errors import JobError
 from ..requests import Queue
+from ..results import Enrolled
 from .chunks import Parts, Row, decode_row, encode_row, size_of
 
 if TYPE_CHECKING:
@@ -79,14 +80,18 @@ class Home:
 
     # Clients
 
-    def submit(self, submission: Submission) -> None:
+    def submit(self, submission: Submission) -> bool:
+        """True if that made a new gallery."""
         request = requests.decode(submission.kind, submission.params)
         if submission.rows:
             self.store.require_room(size_of(submission.rows))
         with self.store.write() as db:
+            missing = galleries.find(db, submission.gallery) is None
             job = jobs.find(db, submission.job) or _open_job(db, submission, request)
             if job.accepted or job.state.ended:
-                return
+                return False
+            if made := missing and isinstance(request, requests.Enroll):
+                jobs.add_outcome(db, job.id, 0, requests.to_json(Enrolled(new_gallery=True)))
             if submission.ordinal > job.chunks:  # as when the store was restored meanwhile
                 raise JobError("the store has lost the job's earlier input; run the command again")
             jobs.keep_staging(db, job.id, submission.total)
@@ -97,6 +102,7 @@ class Home:
             if submission.last:
                 jobs.accept(db, job.id, request.closing_queue)
         self.wake(job.id)
+        return made
 
     def progress(self, job: str) -> Progress:
         with self.store.read() as db:
@@ -108,8 +114,8 @@ class Home:
     def outcomes(self, job: str, skip: int) -> list[str]:
         return jobs.outcomes(self.store.db, job, skip, OUTCOME_PAGE)
 
-    def jobs(self, limit: int) -> list[Job]:
-        return jobs.latest(self.store.db, limit)
+    def jobs(self, limit: int, actor: str | None) -> list[Job]:
+        return jobs.latest(self.store.db, limit, actor=actor)
 
     def cancel(self, job: str, actor: str) -> None:
         with self.store.write() as db:
@@ -187,13 +193,13 @@ class Home:
         with self.store.write() as db:
             tasks.renew(db, lease)
 
-    def give_up(self, lease: Lease, error: str | None) -> None:
+    def give_up(self, lease: Lease, error: str | None, code: str | None) -> None:
         """Fail the task's job with `error`, or with none leave the task to another worker."""
         try:
             with self.store.write() as db:
                 tasks.fence(db, lease)
                 if error:
-                    jobs.end(db, lease.job, JobState.FAILED, error)
+                    jobs.end(db, lease.job, JobState.FAILED, error, code)
                 else:
                     tasks.give_back(db, lease)
         except LeaseLostError:

@@ -1,10 +1,14 @@
 """Runs jobs in a command's own process, through the same ledger, when there is no broker."""
 
+import math
 import select
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from ...biometrics.kernels.threads import CORES
 from ...storage.ledger import sweeper, tasks
@@ -20,62 +24,94 @@ IDLE_SECONDS = 0.02
 
 
 class Inline:
+    """Whichever threads wait for jobs do the work, as many at a time as there are cores."""
+
     def __init__(self, settings: Settings, home: Home) -> None:
         self._settings, self._runner = settings, Runner(home)
         self._helpers: list[subprocess.Popen[bytes]] = []
+        self._helped: set[object] = set()  # the jobs that the helpers are kept for
+        self._lock = threading.Lock()
+        self._cores = threading.Semaphore(CORES)
+        self._resident = threading.Lock()  # enrollments side by side would only undo each other
+        self._aside = ThreadPoolExecutor(CORES, "inline")
         self._swept = 0.0
 
-    def step(self, job: Job) -> None:
-        """Run one task, or wait a moment for the processes that have the job's others."""
+    def step(self, job: Job, seconds: float = math.inf) -> None:
+        """Run one task, or wait a moment for whoever has the job's others.
+
+        A task cannot be interrupted, so with a time limit it runs on another thread.
+        """
+        if seconds < math.inf:
+            with suppress(TimeoutError):
+                self._aside.submit(self.step, job).result(seconds)
+            return
         large = job.chunks > 0 and job.total >= HELPERS_FROM
-        if not self._run_next(job.id, helped=self._after_crash() or large):
+        if not self._run_next(job.id, job.id, helped=self._after_crash() or large):
             time.sleep(IDLE_SECONDS)
 
-    def finish_others(self) -> None:
+    def finish_others(self, aside: bool = False) -> None:
         """Run what no worker is there for: upkeep, and the jobs of commands that were killed."""
-        while True:
-            helped = self._after_crash()
-            if not self._run_next(None, helped):
-                if not helped:
-                    break
-                time.sleep(IDLE_SECONDS)
-        self.stop_helpers()
+        if aside:
+            self._aside.submit(self.finish_others)
+            return
+        turn = object()
+        try:
+            while True:
+                helped = self._after_crash()
+                if not self._run_next(None, turn, helped):
+                    if not helped:
+                        break
+                    time.sleep(IDLE_SECONDS)
+        finally:
+            self.done_with(turn)
 
     def _after_crash(self) -> bool:
         """Whether a sample that waits may have killed a process. It must not kill this one."""
         store = self._runner.home.store
         if time.monotonic() > self._swept + 1:
-            sweeper.sweep(store, is_dead)
             self._swept = time.monotonic()
+            sweeper.sweep(store, is_dead)
         return tasks.any_crashed(store.db, Queue.EXTRACT)
 
-    def _run_next(self, job: str | None, helped: bool) -> bool:
+    def _run_next(self, job: str | None, owner: object, helped: bool) -> bool:
         if helped:
-            self._keep_helpers()
+            self._keep_helpers(owner)
+        db = self._runner.home.store.db
         queues = [queue for queue in Queue if not (helped and queue == Queue.EXTRACT)]
-        return self._runner.run_next(queues, job)
+        if not (due := [queue for queue in queues if tasks.next_in_turn(db, [queue], job)]):
+            return False
+        with self._resident if Queue.RESIDENT in due else self._cores:
+            return self._runner.run_next(due, job)
 
-    def _keep_helpers(self) -> None:
+    def _keep_helpers(self, owner: object) -> None:
         """Extraction in processes of its own: on every core, and a crash takes only one sample."""
-        if any((helper.poll() or 0) > 0 for helper in self._helpers):
-            raise JobError("an extraction process stopped with an error")
-        for crashed in [helper for helper in self._helpers if helper.poll() is not None]:
-            crashed.communicate()
-            self._helpers.remove(crashed)
-        command = [sys.executable, "-m", __name__]
-        # With a process on every core, BLAS's spinning threads make extraction many times slower.
-        environment = {"OPENBLAS_NUM_THREADS": "1"} | self._settings.environment()
-        while len(self._helpers) < CORES:
-            self._helpers.append(subprocess.Popen(command, stdin=subprocess.PIPE, env=environment))
+        with self._lock:
+            self._helped.add(owner)
+            if any((helper.poll() or 0) > 0 for helper in self._helpers):
+                raise JobError("an extraction process stopped with an error")
+            for crashed in [helper for helper in self._helpers if helper.poll() is not None]:
+                crashed.communicate()
+                self._helpers.remove(crashed)
+            command = [sys.executable, "-m", __name__]
+            # With a process on every core, BLAS's spinning threads make extraction far slower.
+            env = {"OPENBLAS_NUM_THREADS": "1"} | self._settings.environment()
+            while len(self._helpers) < CORES:
+                self._helpers.append(subprocess.Popen(command, stdin=subprocess.PIPE, env=env))
 
-    def stop_helpers(self) -> None:
-        for helper in self._helpers:
-            helper.terminate()
-        while self._helpers:
-            self._helpers.pop().communicate()
+    def done_with(self, owner: object) -> None:
+        with self._lock:
+            self._helped.discard(owner)
+            if self._helped:
+                return
+            for helper in self._helpers:
+                helper.terminate()
+            while self._helpers:
+                self._helpers.pop().communicate()
 
     def close(self) -> None:
-        self.stop_helpers()
+        self._aside.shutdown(cancel_futures=True)
+        self._helped.clear()
+        self.done_with(None)
         self._runner.close()
 
 

@@ -3,11 +3,12 @@
 import logging
 import os
 import socket
+import threading
 import time
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -60,12 +61,16 @@ class Runner:
     def __init__(self, home: Home) -> None:
         self.home, self.name = home, worker_name(remote=not isinstance(home, Home))
         self.keeper = Keeper(LEASE_SECONDS / 6)
+        self._lock = threading.Lock()
+        self._residents: Residents | None = None
 
-    @cached_property
+    @property
     def residents(self) -> "Residents":
         from ..gallery.resident import Residents
 
-        return Residents(self.home.store)
+        with self._lock:
+            self._residents = self._residents or Residents(self.home.store)
+            return self._residents
 
     def run_next(self, queues: Sequence[str], job: str | None = None) -> bool:
         """Run one task from these queues, of any job or only this one. False if there is none."""
@@ -80,14 +85,15 @@ class Runner:
             log.info("task dropped", extra=about)
         except (*PASSING_ERRORS, KeyboardInterrupt, SystemExit):
             with suppress(*PASSING_ERRORS):
-                self.home.give_up(lease, None)
+                self.home.give_up(lease, None, None)
             raise
         except Exception as error:
             # Its message may hold a subject's id, so it goes to the ledger and not to the log.
             expected = isinstance(error, USER_ERRORS)
             trace = None if expected else "".join(traceback.format_tb(error.__traceback__))
             log.error("job failed", extra=about | {"cause": type(error).__name__, "trace": trace})
-            self.home.give_up(lease, str(error) if expected else repr(error))
+            code = getattr(error, "code", None) if expected else None
+            self.home.give_up(lease, str(error) if expected else repr(error), code)
         else:
             ms = round(1000 * (time.perf_counter() - started), 1)
             log.debug("task done", extra=about | {"ms": ms})

@@ -1,37 +1,44 @@
 """Decides what becomes of each new sample: rejected, enrolled already, held, or searchable."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ...biometrics.answers import Ranked
+from ...biometrics.modalities import about
 from ...biometrics.samples import Extracted, Rejected
-from ...biometrics.search.enrollment import Likeness, check_fit, find_matches
+from ...biometrics.search.enrollment import check_fit, surplus
 from ...biometrics.search.gallery import Gallery
 from ...storage.database import Connection
-from ...storage.register import galleries, samples, subjects
+from ...storage.register import samples, subjects
 from ...storage.register.samples import StoredSample
 from ..dispatch.chunks import Parts, by_subject
-from ..dispatch.work import Work
-from ..requests import Duplicates
-from ..results import Duplicate, Enrolled
+from ..results import Enrolled
 from .fitted import Fitted
 from .resident import read_subject
 
-MISFIT = "it does not look like the subject's other samples"
-UNCHECKED = "the subject's templates need `idsieve reextract`, so it could not be checked"
+
+@dataclass(frozen=True)
+class Hold:
+    """Why a sample is kept out of searches."""
+
+    code: str
+    reason: str
+    other: int | None = None  # the subject whose it seems to be
+
+
+MISFIT = Hold("misfit", "it does not look like the subject's other samples")
+OUTDATED = Hold("outdated", "the subject's templates are outdated, so it could not be checked")
 
 
 @dataclass
 class Enrollee:
-    """One subject of a chunk, and what the checks make of their samples."""
+    """One person of a chunk, and what the checks make of their samples."""
 
     name: str
-    origin: int | None = None  # the subject of that id, if there is one
-    number: int | None = None  # the same, or the one that it was merged into
+    number: int | None = None  # their subject, if they have one
+    origins: dict[str, int] = field(default_factory=dict)  # by id, since merged ones may be used
     new: list[Extracted] = field(default_factory=list)
     # By place in `new`: the same file as it was enrolled before, and why a sample is held.
     replaced: dict[int, StoredSample] = field(default_factory=dict)
-    held: dict[int, str] = field(default_factory=dict)
+    held: dict[int, Hold] = field(default_factory=dict)
     earlier: list[Extracted] = field(default_factory=list)
     stale: set[str] = field(default_factory=set)  # modalities with only outdated templates
     recognised: bool = False  # a new sample matches an earlier one, or is the same file
@@ -39,125 +46,83 @@ class Enrollee:
 
     @property
     def searchable(self) -> list[Extracted]:
-        return [item for n, item in enumerate(self.new) if n not in self.held]
+        return [sample for place, sample in enumerate(self.new) if place not in self.held]
+
+    def hold_all(self, hold: Hold) -> None:
+        self.held = dict.fromkeys(range(len(self.new)), hold)
 
 
-def sort_out(
-    db: Connection, fitted: Fitted, items: list[Extracted | Rejected], outcome: Enrolled
-) -> Iterator[Enrollee]:
-    """Set aside what is rejected or enrolled already."""
-    gallery = fitted.row.id
-    extracted, rejected = Parts.of(items)
-    outcome.rejected += rejected
+@dataclass
+class Admission:
+    """A chunk on its way in. Its checks hold for one state of the gallery: `fitted`."""
+
+    fitted: Fitted
+    enrollees: list[Enrollee]
+    outcome: Enrolled
+
+    def empty_gallery(self) -> Gallery:
+        return self.fitted.new_gallery(s.modality for one in self.enrollees for s in one.new)
+
+
+def sort_out(db: Connection, fitted: Fitted, given: list[Extracted | Rejected]) -> Admission:
+    """Gather each person's samples, and set aside what is rejected or enrolled already."""
+    extracted, rejected = Parts.of(given)
+    people: dict[int | str, Enrollee] = {}
     for name, own in by_subject(extracted).items():
-        enrollee, stored = Enrollee(name), []
-        if subject := subjects.find(db, gallery, name):
-            enrollee.origin = subject.number
-            enrollee.number = subjects.keeper(db, gallery, subject).number
-            stored = samples.of_subjects(db, gallery, [enrollee.number])
-        by_file, taken = {(one.modality, one.digest): one for one in stored}, set()
-        for item in own:
-            key = item.modality, item.digest
-            before = by_file.get(key)
-            if key in taken or (before and _is_unchanged(db, item, before)):
-                outcome.unchanged += 1
-            elif isinstance(checked := fitted.checked(item), Rejected):
-                outcome.rejected.append(checked)
-            else:
-                if before:
-                    enrollee.replaced[len(enrollee.new)] = before
-                enrollee.new.append(item)
-            taken.add(key)
-        if enrollee.new and enrollee.number is not None:
-            _add_earlier(db, fitted, enrollee, enrollee.number, stored)
-        if enrollee.new:
-            yield enrollee
+        subject = subjects.find(db, fitted.row.id, name)
+        number = subjects.keeper(db, fitted.row.id, subject).number if subject else None
+        enrollee = people.setdefault(name if number is None else number, Enrollee(name, number))
+        enrollee.origins |= {name: subject.number} if subject else {}
+        enrollee.new += own
+    outcome = Enrolled(rejected=rejected)
+    for enrollee in people.values():
+        _keep_new(db, fitted, enrollee, outcome)
+    return Admission(fitted, [one for one in people.values() if one.new], outcome)
 
 
-def _is_unchanged(db: Connection, item: Extracted, before: StoredSample) -> bool:
+def _keep_new(db: Connection, fitted: Fitted, enrollee: Enrollee, outcome: Enrolled) -> None:
+    number, given, enrollee.new = enrollee.number, enrollee.new, []
+    stored = [] if number is None else samples.of_subjects(db, fitted.row.id, [number])
+    by_file, taken = {(one.modality, one.digest): one for one in stored}, set()
+    for sample in given:
+        key = sample.modality, sample.digest
+        before = by_file.get(key)
+        if key in taken or (before and _is_unchanged(db, sample, before)):
+            outcome.unchanged += 1
+        elif isinstance(checked := fitted.checked(sample), Rejected):
+            outcome.rejected.append(checked)
+        else:
+            if before:
+                enrollee.replaced[len(enrollee.new)] = before
+            enrollee.new.append(sample)
+        taken.add(key)
+    if enrollee.new and number is not None:
+        going = {samples.template(db, one.id) for one in enrollee.replaced.values()}
+        current = read_subject(db, fitted, number)
+        enrollee.earlier = [one for one in current if one.template not in going]
+        enrollee.stale = {one.modality for one in stored if not one.held}
+        enrollee.stale -= {one.modality for one in current}
+
+
+def _is_unchanged(db: Connection, sample: Extracted, before: StoredSample) -> bool:
     """The same file with a corrected position, resolution or choice of face replaces its sample."""
-    same_template = item.template in (b"", samples.template(db, before.id))
-    return same_template and item.stamp == before.stamp and item.position in (None, before.position)
+    same = sample.stamp == before.stamp and sample.position in (None, before.position)
+    return same and sample.template in (b"", samples.template(db, before.id))
 
 
-def _add_earlier(
-    db: Connection, fitted: Fitted, enrollee: Enrollee, number: int, stored: list[StoredSample]
-) -> None:
-    going = {samples.template(db, one.id) for one in enrollee.replaced.values()}
-    current = read_subject(db, fitted, number)
-    enrollee.earlier = [one for one in current if one.template not in going]
-    enrollee.stale = {one.modality for one in stored if not one.held}
-    enrollee.stale -= {one.modality for one in current}
-
-
-def hold_misfits(fitted: Fitted, enrollees: list[Enrollee]) -> None:
-    chunk = _empty_gallery(fitted, enrollees)
-    for number, enrollee in enumerate(enrollees):
+def hold_misfits(admission: Admission) -> None:
+    """Hold the samples that cannot be their subject's, as under a mistyped id."""
+    chunk = admission.empty_gallery()
+    for number, enrollee in enumerate(admission.enrollees):
         chunk.put_subject(number, [s for s in enrollee.earlier if s.modality in chunk.shelves])
         fit = check_fit(chunk, number, enrollee.new)
         vouched = {place for place, before in enrollee.replaced.items() if not before.held}
         enrollee.recognised = fit.recognised or bool(vouched)
-        enrollee.held = dict.fromkeys(sorted({*fit.misfits, *enrollee.replaced} - vouched), MISFIT)
-        if not enrollee.recognised and any(
-            item.modality in enrollee.stale for item in enrollee.new
-        ):
-            enrollee.held = dict.fromkeys(range(len(enrollee.new)), UNCHECKED) | enrollee.held
-
-
-def check_duplicates(
-    work: Work, fitted: Fitted, enrollees: list[Enrollee], policy: Duplicates, outcome: Enrolled
-) -> None:
-    """Search for each subject in the gallery, and among those before them in the chunk."""
-    db, before = work.store.db, _empty_gallery(fitted, enrollees)
-    counts = galleries.tallies(db, fitted.row.id)
-    outdated = {name for name, stamp in counts if stamp != fitted.matcher(name).stamp}
-    for place, enrollee in enumerate(enrollees):
-        probe, size = enrollee.searchable, fitted.row.subjects + place
-        with work.resident.current() as (gallery, _):
-            found = _named(db, fitted, enrollee, find_matches(gallery, probe, size))
-        found += [
-            (enrollees[one.subject].name, one, how)
-            for one, how in find_matches(before, probe, size)
-        ]
-        likely, possible = (
-            [
-                Duplicate(enrollee.name, name, one.score, one.traits)
-                for name, one, how in found
-                if how == kind
-            ]
-            for kind in (Likeness.LIKELY, Likeness.POSSIBLE)
-        )
-        blind = enrollee.number is None and any(one.modality in outdated for one in probe)
-        if likely and enrollee.number is not None and not enrollee.recognised:
-            # Nothing says that they are this subject's, and they are someone else's.
-            reason = f"it looks like subject {likely[0].other}"
-            enrollee.held = dict.fromkeys(range(len(enrollee.new)), reason)
-            continue
-        outcome.duplicates += likely
-        outcome.possible += possible
-        outcome.unchecked += blind
-        if policy == Duplicates.REFUSE and (likely or blind):
-            enrollee.refused = True
-            reason = "duplicates cannot be ruled out until you run `idsieve reextract`"
-            if likely:
-                reason = f"refused as a likely duplicate of subject {likely[0].other}"
-            outcome.rejected += [item.rejected(reason, "duplicate") for item in enrollee.new]
-        else:
-            before.put_subject(place, probe)
-
-
-def _empty_gallery(fitted: Fitted, enrollees: list[Enrollee]) -> Gallery:
-    return fitted.new_gallery(item.modality for one in enrollees for item in one.new)
-
-
-def _named(
-    db: Connection, fitted: Fitted, enrollee: Enrollee, found: list[tuple[Ranked, Likeness]]
-) -> list[tuple[str, Ranked, Likeness]]:
-    """Without the subject themselves, and those recorded as other people."""
-    if not found:
-        return []
-    others = subjects.by_number(db, fitted.row.id, [one.subject for one, _ in found])
-    if enrollee.number is not None:
-        known = subjects.distinct_from(db, fitted.row.id, enrollee.number) | {enrollee.number}
-        others = {number: other for number, other in others.items() if number not in known}
-    return [(others[one.subject].name, one, how) for one, how in found if one.subject in others]
+        if not enrollee.recognised and any(s.modality in enrollee.stale for s in enrollee.new):
+            enrollee.hold_all(OUTDATED)
+        enrollee.held |= dict.fromkeys({*fit.misfits, *enrollee.replaced} - vouched, MISFIT)
+        standing = [place for place in range(len(enrollee.new)) if place not in enrollee.held]
+        for place in {standing[n] for n in surplus(chunk, number, enrollee.searchable)} - vouched:
+            trait = about(enrollee.new[place].modality)
+            many = f"more different {trait.name}s than the {trait.per_person} that a person has"
+            enrollee.held[place] = Hold("too_many", f"the id has {many}")

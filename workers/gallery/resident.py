@@ -10,9 +10,11 @@ from fasteners import ReaderWriterLock
 
 from ...biometrics.answers import SearchOptions
 from ...biometrics.arrays import Codes, GrowingArray, Rows, Templates
+from ...biometrics.errors import BadSampleError
 from ...biometrics.index.encoder import Encoder
 from ...biometrics.index.table import CodeTable
 from ...biometrics.matchers.base import Matcher
+from ...biometrics.modalities import position_of
 from ...biometrics.samples import Extracted, Sample
 from ...biometrics.search.gallery import Batch, Gallery, Index, Shelf
 from ...biometrics.search.identify import search
@@ -178,7 +180,17 @@ def read_batch(
     """The ids and the searchable samples that these subjects have for one matcher."""
     rows = samples.searchable(db, gallery, numbers, matcher.modality, matcher.stamp)
     ids, owners, positions, templates = zip(*rows, strict=True) if rows else ((),) * 4
-    return list(ids), Batch(matcher.stack(templates), np.array(owners, np.int32), list(positions))
+    spelled = {text: _position(matcher.modality, text) for text in set(positions)}
+    owned = np.array(owners, np.int32)
+    return list(ids), Batch(matcher.stack(templates), owned, [spelled[text] for text in positions])
+
+
+def _position(modality: str, stored: str | None) -> str | None:
+    """A store of format 1 may hold any text. What is no position is an unknown one."""
+    try:
+        return position_of(modality, stored)
+    except BadSampleError:
+        return None
 
 
 def read_subject(db: Connection, fitted: Fitted, number: int) -> list[Extracted]:

@@ -11,7 +11,7 @@ from ...storage.database import Connection
 from ...storage.ledger import jobs, tasks
 from ...storage.register import subjects
 from ..dispatch.work import Work
-from ..gallery import fitting
+from ..gallery.indexes import build_missing_indexes
 from ..requests import Dedup
 from ..results import Deduplicated, Duplicate, Group
 
@@ -22,7 +22,7 @@ BATCH = 64
 def run(work: Work, request: Dedup) -> None:
     row = work.resident.fitted().row
     if needs_index(row.subjects):
-        fitting.build_missing_indexes(work)
+        build_missing_indexes(work)
     threshold = pair_threshold(request.false_pairs, row.subjects)
     issued, cursor = subjects.issued(work.store.db, row.id), work.lease.cursor
     pairs: list[Pair] = []

@@ -9,7 +9,7 @@ from ...storage.protection.safekeeping import remove_partial
 from ...storage.register import galleries, samples, subjects
 from ...storage.register.galleries import GalleryRow
 from ..dispatch.work import Work
-from ..gallery import fitting
+from ..gallery.refitting import refit_stale
 from ..requests import Delete, Search
 from ..results import Deleted
 
@@ -20,7 +20,7 @@ def run(work: Work, request: Delete) -> None:
     sweeper.drop_spent_inputs(work.store)
     remove_partial(work.store.path)
     work.store.empty_wal()  # the subject's own bytes go now, whatever becomes of the refit
-    fitting.refit_stale(work)
+    refit_stale(work)
     work.store.empty_wal()
     work.finish()
 
@@ -64,8 +64,6 @@ def _ids_to_erase(db: Connection, gallery: GalleryRow, request: Delete) -> list[
         )
     own = [s.id for s in samples.of_subjects(db, gallery.id, [subject.number])] if subject else []
     if request.sample not in (None, *own):
-        raise NotFoundError(
-            f"the subject has no sample {request.sample}; see `idsieve subject show`"
-        )
+        raise NotFoundError(f"the subject has no sample {request.sample}", "no_sample")
     whole = request.sample is None or own == [request.sample]
     return erasure.ids_of(db, gallery.id, request.subject) if whole else []

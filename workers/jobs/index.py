@@ -4,19 +4,21 @@ from ...biometrics.errors import TooLittleDataError
 from ...biometrics.samples import Extracted
 from ..dispatch.chunks import Parts
 from ..dispatch.work import Work
-from ..gallery import fitting
-from ..gallery.fitting import Pool
+from ..gallery.calibrations import calibrate_where_due
+from ..gallery.fitting import count_samples
+from ..gallery.indexes import Pool, build_indexes, indexes_due
+from ..gallery.refitting import refit_stale
 from ..requests import BuildIndex
 from ..results import Indexed
 
 
 def run(work: Work, request: BuildIndex) -> None:
-    fitting.calibrate_where_due(work)
+    calibrate_where_due(work)
     if request.settings is None:
-        fitting.refit_stale(work)
-        work.finish(Indexed(fitting.build_indexes(work, fitting.indexes_due(work)), []))
+        refit_stale(work)
+        work.finish(Indexed(build_indexes(work, lambda: indexes_due(work)), []))
         return
-    fitted, modalities = work.resident.fitted(), fitting.count_samples(work)
+    fitted, modalities = work.resident.fitted(), count_samples(work)
     if not modalities:
         raise TooLittleDataError("the gallery has nothing to index; enroll first")
     extracted, rejected = Parts.of(map(fitted.checked, work.all_samples()))
@@ -33,5 +35,5 @@ def run(work: Work, request: BuildIndex) -> None:
         )
         for modality, items in pooled.items()
     }
-    built = fitting.build_indexes(work, dict.fromkeys(modalities, request.settings), pools)
-    work.finish(Indexed(built, rejected))
+    settings = dict.fromkeys(modalities, request.settings)
+    work.finish(Indexed(build_indexes(work, lambda: settings, pools), rejected))

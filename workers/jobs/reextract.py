@@ -12,8 +12,9 @@ from ...storage.register.models import ModelState
 from ...storage.register.samples import StoredSample
 from ..dispatch.extraction import extract
 from ..dispatch.work import Work
-from ..gallery import fitting
+from ..gallery.calibrations import calibrate_where_due
 from ..gallery.fitted import Fitted
+from ..gallery.refitting import refit_stale
 from ..requests import Reextract
 from ..results import Reextracted
 
@@ -32,8 +33,8 @@ def run(work: Work, request: Reextract) -> None:
             work.report(db, _renew(db, fitted, page, items))
             tasks.set_cursor(db, work.lease, after)
             work.show_progress(done, total)
-    fitting.refit_stale(work)
-    fitting.calibrate_where_due(work)
+    refit_stale(work)
+    calibrate_where_due(work)
     work.finish(Reextracted())
 
 

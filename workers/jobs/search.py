@@ -8,14 +8,14 @@ from ...storage.protection import audit
 from ...storage.register import galleries, samples, subjects
 from ..dispatch.chunks import Parts, by_subject
 from ..dispatch.work import Work
-from ..gallery import fitting
+from ..gallery.indexes import build_missing_indexes
 from ..requests import Queue, Search
 from ..results import Candidate, Found, Probe, Refused, Searched
 
 
 def run(work: Work, request: Search) -> None:
     if request.options.needs_index:
-        fitting.build_missing_indexes(work)
+        build_missing_indexes(work)
     patient = work.lease.queue != Queue.SEARCH or request.options.needs_index
     committed = False
     while not committed:
@@ -44,7 +44,7 @@ def _describe(
     name = probe.subject or rejected[0].file
     if answer is None:
         error = "; ".join(f"{one.file}: {one.error}" for one in rejected)
-        return Probe(refused=Refused(job.id, name, error))
+        return Probe(refused=Refused(job.id, name, error, rejected[0].code))
     row = galleries.get(db, job.gallery)
     named = subjects.by_number(db, row.id, [ranked.subject for ranked in answer.ranking])
     candidates = [

@@ -1,9 +1,9 @@
 """Fits the correlation filter bank."""
 
 from ..dispatch.work import Work
-from ..gallery import fitting
+from ..gallery.filter_banks import train
 from ..requests import Train
 
 
 def run(work: Work, request: Train) -> None:
-    work.finish(fitting.train(work))
+    work.finish(train(work))

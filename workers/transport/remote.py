@@ -21,7 +21,7 @@ from nacl.secret import SecretBox
 
 from ...storage.errors import LeaseLostError, NoRoomError, NotFoundError
 from ..dispatch.home import Home
-from ..errors import USER_ERRORS, BrokerError, JobError
+from ..errors import USER_ERRORS, BrokerError, JobError, JobFailedError
 from .broker import CALL_TASK, Broker
 
 HOME_QUEUE = "home"
@@ -55,7 +55,7 @@ class Call:
 class Reply:
     to: str
     value: msgspec.Raw
-    error: tuple[str, str] | None = None
+    error: tuple[str, str, str] | None = None  # its class, its message and its code
 
 
 def secret_box(key: str) -> SecretBox:
@@ -83,10 +83,10 @@ def answer_call(home: Home, broker: Broker, box: SecretBox, id: str) -> None:
         run = _run_once if call.method in _ONCE else _run
         reply = Reply(id, run(home, id, call.method, bytes(call.arguments)))
     except USER_ERRORS as error:
-        reply = Reply(id, _raw(None), (type(error).__name__, str(error)))
+        reply = Reply(id, _raw(None), (type(error).__name__, str(error), error.code))
     except Exception as error:  # its message may hold a subject's id, so it is not logged
         log.error("call failed", extra={"method": call.method, "cause": type(error).__name__})
-        reply = Reply(id, _raw(None), ("", f"the home node failed: {error!r}"))
+        reply = Reply(id, _raw(None), ("", f"the home node failed: {error!r}", JobFailedError.code))
     key = f"idsieve.reply.{id}"
     broker.redis.pipeline().rpush(key, _seal(box, reply)).expire(key, SILENCE_SECONDS).execute()
 
@@ -129,7 +129,7 @@ class _Caller:
                 reply = None
                 time.sleep(0.5)
             if reply and reply.error:
-                raise _ERRORS.get(reply.error[0], JobError)(reply.error[1])
+                raise _ERRORS.get(reply.error[0], JobError)(*reply.error[1:])
             if reply:
                 return msgspec.msgpack.decode(reply.value, type=_signature(method)[1])
             silent += time.monotonic() - since

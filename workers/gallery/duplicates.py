@@ -1,0 +1,116 @@
+"""The duplicate check of an enrollment: is each person in the gallery, or earlier in the chunk?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...biometrics.answers import Ranked
+from ...biometrics.search.enrollment import Likeness, find_matches
+from ...storage.database import Connection
+from ...storage.register import galleries, samples, subjects
+from ..dispatch.work import Work
+from ..requests import Duplicates
+from ..results import Duplicate
+from .admission import Admission, Enrollee, Hold
+from .fitted import Fitted
+
+SAME_FILE = 999.0  # the score of a file that is enrolled under another id too
+
+
+@dataclass(frozen=True)
+class Lookalike:
+    of: Enrollee
+    other: Enrollee  # one of the chunk, or only the name and number of an enrolled subject
+    score: float
+    traits: dict[str, float]
+    likeness: Likeness
+
+    @property
+    def pair(self) -> Duplicate:
+        return Duplicate(self.of.name, self.other.name, self.score, self.traits)
+
+
+def check_duplicates(work: Work, admission: Admission, policy: Duplicates) -> list[Lookalike]:
+    """Refuse or hold where the policy says so, and return the likenesses of those who stay."""
+    db, fitted, outcome = work.store.db, admission.fitted, admission.outcome
+    before, accepted, kept = admission.empty_gallery(), [], []
+    for place, enrollee in enumerate(admission.enrollees):
+        probe, size = enrollee.searchable, fitted.row.subjects + place
+        with work.resident.current() as (gallery, _):
+            found = list(_enrolled(db, fitted, enrollee, find_matches(gallery, probe, size)))
+        found += [
+            Lookalike(enrollee, admission.enrollees[one.subject], one.score, one.traits, how)
+            for one, how in find_matches(before, probe, size)
+        ]
+        found = _unsettled(db, fitted, enrollee, [*found, *_copies(db, fitted, enrollee, accepted)])
+        likely = [one for one in found if one.likeness == Likeness.LIKELY]
+        if likely and enrollee.number is not None and not enrollee.recognised:
+            # Nothing says that they are this subject's, and they are someone else's.
+            other = likely[0].other
+            enrollee.hold_all(Hold("other", f"it looks like subject {other.name}", other.number))
+            continue
+        blind = enrollee.number is None and _is_blind(db, fitted, enrollee, bool(size))
+        outcome.duplicates += [one.pair for one in likely]
+        outcome.possible += [one.pair for one in found if one.likeness == Likeness.POSSIBLE]
+        outcome.unchecked += blind
+        if policy == Duplicates.REFUSE and (likely or blind):
+            enrollee.refused = True
+            why = "duplicates cannot be ruled out: a matcher is new, or not calibrated yet"
+            if likely:
+                why = f"refused as a likely duplicate of subject {likely[0].other.name}"
+            code = "duplicate" if likely else "unchecked"
+            outcome.rejected += [sample.rejected(why, code) for sample in enrollee.new]
+        else:
+            before.put_subject(place, probe)
+            accepted.append(enrollee)
+            kept += found
+    return kept
+
+
+def _enrolled(
+    db: Connection, fitted: Fitted, enrollee: Enrollee, found: list[tuple[Ranked, Likeness]]
+) -> Iterator[Lookalike]:
+    named = subjects.by_number(db, fitted.row.id, [one.subject for one, _ in found])
+    for one, how in found:
+        if other := named.get(one.subject):
+            yield Lookalike(
+                enrollee, Enrollee(other.name, other.number), one.score, one.traits, how
+            )
+
+
+def _copies(
+    db: Connection, fitted: Fitted, enrollee: Enrollee, accepted: list[Enrollee]
+) -> Iterator[Lookalike]:
+    """Those who have one of the very same samples. No calibration is needed to tell that."""
+    for sample in enrollee.searchable:
+        owners = samples.owners_of(db, fitted.row.id, sample.digest, sample.template)
+        named = subjects.by_number(db, fitted.row.id, owners).values()
+        others = [Enrollee(other.name, other.number) for other in named]
+        others += [o for o in accepted if any(s.template == sample.template for s in o.searchable)]
+        for other in others:
+            yield Lookalike(
+                enrollee, other, SAME_FILE, {sample.modality: SAME_FILE}, Likeness.LIKELY
+            )
+
+
+def _unsettled(
+    db: Connection, fitted: Fitted, enrollee: Enrollee, found: list[Lookalike]
+) -> list[Lookalike]:
+    """Each other person once, without the subject themselves and those recorded as others."""
+    known: set[int] = set()
+    if found and enrollee.number is not None:
+        known = subjects.distinct_from(db, fitted.row.id, enrollee.number) | {enrollee.number}
+    each: dict[int | str, Lookalike] = {}
+    for one in sorted(found, key=lambda one: one.likeness != Likeness.LIKELY):
+        if one.other.number not in known:
+            each.setdefault(one.other.name if one.other.number is None else one.other.number, one)
+    return list(each.values())
+
+
+def _is_blind(db: Connection, fitted: Fitted, enrollee: Enrollee, others: bool) -> bool:
+    """Whether outdated templates, or the lack of any calibration, could hide a duplicate."""
+    modalities = {sample.modality for sample in enrollee.searchable}
+    stamps = galleries.tallies(db, fitted.row.id)
+    if any(name in modalities and stamp != fitted.matcher(name).stamp for name, stamp in stamps):
+        return True
+    trusted = [fitted.calibration(name).trusted for name in modalities]
+    return others and bool(trusted) and not any(trusted)

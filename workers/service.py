@@ -1,0 +1,263 @@
+"""The one front door. Every interface says who is asking, and the service checks and records it."""
+
+import logging
+import math
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from ..biometrics.errors import SettingError
+from ..storage.ledger import jobs
+from ..storage.ledger.jobs import Job, JobState
+from .admin.status import Status
+from .callers import Caller, Role
+from .dispatch.chunks import Row, read_chunks
+from .dispatch.home import OUTCOME_PAGE, Progress, Submission
+from .dispatch.link import Link
+from .errors import USER_ERRORS, BrokerError, JobFailedError, JobTimeoutError
+from .errors import explaining_errors as explained
+from .register import Register
+from .requests import KINDS, Request, to_json
+from .settings import Settings
+from .sources import Listing
+from .validation import checked_listing, checked_request, gallery_name
+
+R = TypeVar("R")
+
+POLL_SECONDS = 0.5
+
+log = logging.getLogger("idsieve")
+
+
+@dataclass(frozen=True)
+class Patience:
+    """How a caller waits."""
+
+    timeout: float | None = None
+    on_progress: Callable[[Progress], None] = lambda progress: None
+    since: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        if self.timeout is not None and not (
+            isinstance(self.timeout, int | float) and self.timeout > 0
+        ):
+            raise SettingError("a timeout must be a number of seconds above 0")
+
+    def left(self, job: str) -> float:
+        seconds = self.since + (self.timeout or math.inf) - time.monotonic()
+        if seconds <= 0:
+            raise JobTimeoutError(f"job {job} did not end within {self.timeout:g} s")
+        return seconds
+
+
+class Service:
+    """One store, for any number of threads and callers.
+
+    Jobs go to the workers behind `IDSIEVE_BROKER` or `idsieve up`, or else run in this process.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self._link = settings, Link(settings)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._link.close()
+
+    def register(self, who: Caller, gallery: str, *, create: bool = False) -> Register:
+        """What is read or changed at once, without a job."""
+        self.settings.require_store_here()
+        return Register(self._link.home(create).store, gallery, who=who)
+
+    @explained()
+    def run(
+        self,
+        who: Caller,
+        gallery: str,
+        request: Request[R],
+        listing: Listing | None = None,
+        patience: Patience | None = None,
+    ) -> R:
+        """Run a job and return its result. An interruption or a timeout cancels what is left."""
+        job, patience = secrets.token_hex(8), patience or Patience()
+        try:
+            self._submit(job, who, gallery, request, listing, patience)
+            result = self._finish(job, patience, just_submitted=request.urgent)
+        except (KeyboardInterrupt, SystemExit, JobTimeoutError):
+            with suppress(*USER_ERRORS):
+                if not request.erases:  # half an erasure is worse than a whole one
+                    self._link.home().cancel(job, who.name)
+            raise
+        finally:
+            self._link.done_with(job)
+        if not request.urgent and self._link.is_alone():
+            self._link.inline.finish_others(aside=patience.timeout is not None)
+        return result
+
+    @explained()
+    def detach(
+        self, who: Caller, gallery: str, request: Request[Any], listing: Listing | None = None
+    ) -> str:
+        """Hand a job to the workers, and return its id once all its input is committed."""
+        job = secrets.token_hex(8)
+        self._submit(job, who, gallery, request, listing, None)
+        return job
+
+    @explained()
+    def wait(self, who: Caller, job: str, patience: Patience | None = None) -> Any:
+        """Wait for a job to end, and return its result. Raises `JobFailedError` if it failed."""
+        self._link.broker()
+        self.job(who, job)
+        try:
+            return self._finish(job, patience or Patience())
+        finally:
+            self._link.done_with(job)
+
+    @explained()
+    def job(self, who: Caller, job: str) -> Job:
+        return self._progress(who, job).job
+
+    @explained()
+    def result(self, who: Caller, job: str) -> Any:
+        """The result of a job that is done, without waiting."""
+        return self._result(self._progress(who, job))
+
+    @explained()
+    def jobs(self, who: Caller, limit: int) -> list[Job]:
+        own = None if who.role == Role.ADMIN else who.name
+        return [job for job in self._link.home().jobs(limit, own) if _may_see(who, job)]
+
+    @explained()
+    def cancel(self, who: Caller, job: str) -> None:
+        self._link.broker()
+        self._link.home().cancel(self.job(who, job).id, who.name)
+
+    @explained()
+    def retry(self, who: Caller, job: str, detached: bool = False) -> None:
+        """Queue what is left of a failed job. Unless it is `detached`, `wait` for it next."""
+        self._prepare(detached)
+        self._link.home().retry(self.job(who, job).id, who.name)
+
+    @explained()
+    def status(self, who: Caller, gallery: str) -> Status:
+        who.require(Role.ADMIN, gallery := gallery_name(gallery))
+        if not self._link.has_store:
+            return Status(gallery, advice=[f"There is no store in {self.settings.folder} yet."])
+        status = self._link.home().status(gallery)
+        return status if who.may(Role.ADMIN, None) else replace(status, failures=[])
+
+    def has_worker_here(self, role: str) -> bool:
+        """Whether this machine runs a worker of that role, or of any for "all", that takes work."""
+        from .dispatch.runner import machine_name
+
+        here, every = f"{machine_name()}:", self._link.home().workers()
+        workers = [w for w in every if w.name.removeprefix("remote/").startswith(here)]
+        return any(role in (worker.role, "all") and not worker.problem for worker in workers)
+
+    def _submit(
+        self,
+        job: str,
+        who: Caller,
+        gallery: str,
+        request: Request[Any],
+        listing: Listing | None,
+        patience: Patience | None,  # None: detached
+    ) -> None:
+        who.require(request.role, gallery := gallery_name(gallery))
+        request = checked_request(request)
+        listing = checked_listing(request, listing or Listing([], []))
+        home, detached = self._link.home(create=request.makes_store), patience is None
+        self._prepare(detached)
+        if detached and not self.settings.is_remote:
+            home.store.require_room(_size_on_disk(listing) // 2)
+        total = len(listing.entries) + len(listing.rejections)
+        empty = Submission(job, request.kind, gallery, who.name, to_json(request), total, detached)
+
+        def submit(submission: Submission) -> None:
+            if home.submit(submission):
+                log.warning("Made a new gallery, %r.", gallery)
+
+        # The sweeper must hear from a submitter, however long it reads or waits.
+        with self._link.keeper.repeating(lambda: submit(empty)):
+            for ordinal, (rows, last) in enumerate(_marking_last(read_chunks(listing))):
+                submit(replace(empty, ordinal=ordinal, rows=tuple(rows), last=last))
+                if last:
+                    break
+                progress = self._until(job, patience, lambda now: detached or not now.backlog)
+                if progress.job.state.ended:
+                    self._result(progress)
+
+    def _prepare(self, detached: bool) -> None:
+        if self._link.broker() is None and detached and self._link.is_alone():
+            raise BrokerError("no worker would run a detached job", "no_worker")
+
+    def _progress(self, who: Caller, job: str) -> Progress:
+        progress = self._link.home().progress(str(job))
+        if not _may_see(who, progress.job):
+            raise jobs.unknown(job)
+        return progress
+
+    def _finish(self, job: str, patience: Patience, just_submitted: bool = False) -> Any:
+        try:
+            if just_submitted and (broker := self._link.home().broker):
+                # Asking at once would cost a call to the home node.
+                broker.wait_for_notice(job, min(POLL_SECONDS, patience.left(job)))
+            return self._result(self._until(job, patience, lambda progress: False))
+        except BrokerError as error:
+            raise BrokerError(f"{error}. Job {job} is not lost", "job_waits") from None
+
+    def _until(
+        self, job: str, patience: Patience | None, enough: Callable[[Progress], bool]
+    ) -> Progress:
+        home, patience = self._link.home(), patience or Patience()
+        while True:
+            progress = home.progress(job)
+            patience.on_progress(progress)
+            if progress.job.state.ended or enough(progress):
+                return progress
+            left = patience.left(job)
+            if (broker := home.broker) is None:
+                self._link.inline.step(progress.job, left)
+            elif not broker.wait_for_notice(job, min(POLL_SECONDS, left)):
+                self._link.broker()
+
+    def _result(self, progress: Progress) -> Any:
+        job, outcomes = progress.job, progress.outcomes
+        if job.state != JobState.DONE:
+            problem = f"{job.error} (job {job.id})" if job.error else f"job {job.id} is {job.state}"
+            raise JobFailedError(problem, job.code)
+        page = outcomes
+        while len(page) == OUTCOME_PAGE:
+            page = self._link.home().outcomes(job.id, len(outcomes))
+            outcomes = outcomes + page
+        return KINDS[job.kind].collect(outcomes)
+
+
+def _may_see(who: Caller, job: Job) -> bool:
+    own = job.actor == who.name
+    return who.may(KINDS[job.kind].role if own else Role.ADMIN, job.gallery)
+
+
+def _marking_last(chunks: Iterator[list[Row]]) -> Iterator[tuple[list[Row], bool]]:
+    """With no chunks there is one empty one, so that the job is still submitted."""
+    current = next(chunks, [])
+    for following in chunks:
+        yield current, False
+        current = following
+    yield current, True
+
+
+def _size_on_disk(listing: Listing) -> int:
+    size = 0
+    for entry in listing.entries:
+        with suppress(OSError, ValueError):  # reading it will name the cause
+            size += len(entry.data or b"") or Path(entry.path).stat().st_size
+    return size

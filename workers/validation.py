@@ -1,0 +1,92 @@
+"""What callers give, in the one form that the store keeps, or else an error that names it."""
+
+import os
+import unicodedata
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import msgspec
+
+from ..biometrics.errors import BadSampleError, BiometricError, SettingError
+from ..biometrics.modalities import modality_of, position_of
+from ..biometrics.samples import Entry, Rejected
+from .requests import Delete, Request, Verify, to_json
+from .sources import Listing, subject_id
+from .sources.entries import printable
+
+Q = TypeVar("Q", bound=Request[Any])
+
+MAX_GALLERY_NAME = 200
+DPIS = range(100, 5001)
+PICKS = range(1, 1001)
+
+
+def gallery_name(text: object) -> str:
+    name = unicodedata.normalize("NFC", text.strip()) if isinstance(text, str) else ""
+    if not (name and name.isprintable() and len(name) <= MAX_GALLERY_NAME):
+        raise SettingError(f"a gallery's name must be 1 to {MAX_GALLERY_NAME} printable characters")
+    return name
+
+
+def checked_id(id: object) -> str:
+    """A whole number is taken as its digits. Anything else might not be what it prints as."""
+    if isinstance(id, bool) or not (isinstance(id, str) or hasattr(id, "__index__")):
+        raise SettingError(f"a subject's id is text or a whole number, not {type(id).__name__}")
+    return subject_id(str(id))
+
+
+def checked_request(request: Q) -> Q:
+    if isinstance(request, Verify | Delete):
+        request = replace(request, subject=checked_id(request.subject))
+    try:
+        return msgspec.json.decode(to_json(request), type=type(request))
+    except (msgspec.ValidationError, TypeError, UnicodeError) as error:
+        raise SettingError(f"the request is not valid: {error}") from None
+
+
+def checked_listing(request: Request[Any], listing: Listing) -> Listing:
+    """An entry that cannot be right is rejected alone, as a manifest's row is."""
+    entries, rejections = [], list(listing.rejections)
+    for entry in listing.entries:
+        if isinstance(request, Verify):  # all are one probe
+            entry = replace(entry, subject=request.subject)
+        try:
+            entries.append(checked_entry(entry))
+        except BiometricError as error:
+            rejections.append(Rejected(printable(entry.path), _id(entry), str(error), error.code))
+    if request.chunk_queue and not (entries or rejections):
+        raise SettingError(f"{request.kind} needs at least one sample", "no_samples")
+    return replace(listing, entries=entries, rejections=rejections)
+
+
+def checked_entry(entry: Entry) -> Entry:
+    if not (isinstance(entry.path, str | os.PathLike) and isinstance(entry.data, bytes | None)):
+        raise BadSampleError("an entry takes a file's path, or a name and the file's bytes")
+    modality = modality_of(str(entry.modality)) if entry.modality else None
+    stated = None if entry.position is None else str(entry.position)
+    return Entry(
+        checked_id(entry.subject),
+        entry.path,
+        modality,
+        position_of(modality or "finger", stated),
+        _number("dpi", entry.dpi, DPIS),
+        _number("pick", entry.pick, PICKS),
+        None if entry.group is None else printable(str(entry.group)),
+        entry.data,
+    )
+
+
+def _id(entry: Entry) -> str | None:
+    try:
+        return checked_id(entry.subject)
+    except BiometricError:
+        return None
+
+
+def _number(name: str, value: Any, allowed: range) -> int | None:
+    if value is None:
+        return None
+    if isinstance(value, str) or value not in allowed:
+        span = f"from {allowed[0]} to {allowed[-1]}"
+        raise BadSampleError(f"{name} must be a whole number {span}; it is {value!r}")
+    return int(value)
