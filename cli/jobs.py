@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..workers.client import Job
 from ..workers.results import Deduplicated, Evaluated
+from ..workers.service import Job
 from . import options as opt
 from .identify import write_dedup_report
 from .models import write_evaluation

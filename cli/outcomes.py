@@ -37,9 +37,8 @@ def _(result: results.Enrolled, session: Session) -> Exit:
     ]
     lines += [f"Check {one.file}: {one.error}." for one in result.doubted]
     for held in result.held:
-        lines.append(
-            f"Held: {held.file}, sample {held.sample} of {held.subject}: {worded(held.error, held.code)}."
-        )
+        why = worded(held.error, held.code)
+        lines.append(f"Held: {held.file}, sample {held.sample} of {held.subject}: {why}.")
     if result.held:
         lines.append(
             "Held samples are not searched. Keep one with `idsieve subject confirm ID`, or remove"

@@ -58,6 +58,9 @@ def m002_matchers_and_parts(db: Database) -> None:
     db.table("jobs").add_column("code", str)
     db.table("samples").create_index(["gallery", "digest"], "samples_by_file")
     _tidy_ids(db)
+    for table, column in (("galleries", "name"), ("jobs", "gallery"), ("audit", "gallery")):
+        untidy = f"{column} != trim({column})"
+        db.execute(f"UPDATE OR IGNORE {table} SET {column} = trim({column}) WHERE {untidy}")
 
 
 def _tidy_ids(db: Database) -> None:

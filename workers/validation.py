@@ -1,7 +1,6 @@
 """What callers give, in the one form that the store keeps, or else an error that names it."""
 
 import os
-import unicodedata
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -22,7 +21,7 @@ PICKS = range(1, 1001)
 
 
 def gallery_name(text: object) -> str:
-    name = unicodedata.normalize("NFC", text.strip()) if isinstance(text, str) else ""
+    name = text.strip() if isinstance(text, str) else ""
     if not (name and name.isprintable() and len(name) <= MAX_GALLERY_NAME):
         raise SettingError(f"a gallery's name must be 1 to {MAX_GALLERY_NAME} printable characters")
     return name

@@ -30,7 +30,7 @@ def test_search_prints_one_line_a_probe_and_a_bad_probe_fails_alone(served, peop
     assert second["candidates"][0]["subject"] == second["probe"] == name(4)
     assert stranger["decision"] != "match"
     assert stranger["candidates"]
-    assert lost.keys() == {"job", "probe", "error"}
+    assert lost.keys() == {"job", "probe", "error", "code"}
     assert "nowhere.png" in lost["error"]
 
 

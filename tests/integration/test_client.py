@@ -77,7 +77,7 @@ def test_one_call_enrolls_and_verifies(client, people):
         lambda client, file: client.enroll("a", palm=file, duplicates="never"),
         lambda client, file: client.enroll("a", palm=b"not an image"),
         lambda client, file: client.enroll("a", palm=file.with_name("missing.png")),
-        lambda client, file: client.enroll("a", palms_=file),
+        lambda client, file: client.enroll("a", iris=file),
         lambda client, file: client.search(palm=7),
         lambda client, file: client.search(palm=io.StringIO("text")),
         lambda client, file: client.search(palm=np.zeros(9)),

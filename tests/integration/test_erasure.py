@@ -22,7 +22,7 @@ from idsieve.workers.client import Client
 from idsieve.workers.dispatch.chunks import read_chunks
 from idsieve.workers.dispatch.home import Home, Submission
 from idsieve.workers.errors import JobFailedError
-from idsieve.workers.gallery import refitting
+from idsieve.workers.jobs import index as index_job
 from idsieve.workers.register import Register
 from idsieve.workers.requests import (
     BuildIndex,
@@ -119,7 +119,7 @@ def test_a_candidate_and_probe_of_old_results(client, people):
         *(c.subject for c in answer.candidates[1:]),
     ]
     assert [c.score for c in old.candidates] == [c.score for c in answer.candidates]
-    assert all(client.result(job.id) for job in client.jobs())
+    assert all(client.result(job.id) is not None for job in client.jobs())
     assert identify(client, people, 3).decision != "match"
     assert_finds(client, people, 4)
 
@@ -164,7 +164,7 @@ def test_a_reference_from_a_pool(client, people, person):
 
 
 def test_a_reference_from_a_pool_who_is_deleted_during_the_build(client, people, monkeypatch):
-    build = refitting.build_indexes
+    build = index_job.build_indexes
 
     def interrupted(*arguments):
         monkeypatch.undo()
@@ -172,7 +172,7 @@ def test_a_reference_from_a_pool_who_is_deleted_during_the_build(client, people,
             erasure.erase_id(db, galleries.get(db, "default"), name(2))
         return build(*arguments)
 
-    monkeypatch.setattr(refitting, "build_indexes", interrupted)
+    monkeypatch.setattr(index_job, "build_indexes", interrupted)
     client.run(BuildIndex(IndexSettings(size=4, rule=Rule.FIRST)), people.listing([2, 4, 5], [2]))
     (index,) = live(client.settings, ModelKind.INDEX).values()
     assert any(mark in index for mark in template_marks(people, 4, 2))

@@ -98,7 +98,7 @@ class Ledger(RuleBasedStateMachine):
     @rule(back=st.integers(0, 3), error=st.sampled_from([None, "broken"]))
     def give_up(self, back, error):
         lease = self.leases[~back % len(self.leases)]
-        self.home.give_up(lease, error)
+        self.home.give_up(lease, error, None)
         if error and lease in self.valid:
             assert jobs.get(self.db, lease.job).state == JobState.FAILED
             self.revoke(lease.job)

@@ -32,7 +32,8 @@ class Lookalike:
 def check_duplicates(work: Work, admission: Admission, policy: Duplicates) -> list[Lookalike]:
     """Refuse or hold where the policy says so, and return the likenesses of those who stay."""
     db, fitted, outcome = work.store.db, admission.fitted, admission.outcome
-    before, accepted, kept = admission.empty_gallery(), [], []
+    before, kept = admission.empty_gallery(), []
+    accepted: list[Enrollee] = []
     for place, enrollee in enumerate(admission.enrollees):
         probe, size = enrollee.searchable, fitted.row.subjects + place
         with work.resident.current() as (gallery, _):
