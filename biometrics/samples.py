@@ -24,6 +24,7 @@ class Sample:
     dpi: int | None = None
     pick: int | None = None  # which of several faces, counted from the left, starting at 1
     kept: bool = False  # a crop that a matcher made earlier, and so passed its checks once
+    probe: bool = False  # it is not enrolled, so a guess with a doubt is better than a refusal
 
 
 @dataclass(frozen=True)

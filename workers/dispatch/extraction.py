@@ -82,7 +82,8 @@ def _extract_file(assignment: Assignment, place: int) -> Parts:
         if not (choice := matchers.get(part.modality or "")):
             problem = f"the gallery has no matcher for {part.modality!r}"
             return part.rejected(BadSampleError(problem, "no_matcher"))
-        return _as_enrolled(assignment, part, choice) or extract(part, choice.spec)
+        known = _as_enrolled(assignment, part, choice)
+        return known or extract(part, choice.spec, probe=assignment.probes)
 
     if place in assignment.deadly:
         problem = "reading it crashed the worker; save it again in another format"
@@ -101,8 +102,10 @@ def _as_enrolled(assignment: Assignment, part: Entry, choice: MatcherChoice) -> 
     return None
 
 
-def extract(entry: Entry, spec: str, kept: bool = False) -> Extracted | Rejected:
-    matcher, sample = load_matcher(spec), replace(entry.sample, kept=kept)
+def extract(
+    entry: Entry, spec: str, kept: bool = False, probe: bool = False
+) -> Extracted | Rejected:
+    matcher, sample = load_matcher(spec), replace(entry.sample, kept=kept, probe=probe)
     made = _blaming(entry, f"the {matcher.name} matcher", lambda: matcher.extract(sample))
     if isinstance(made, Rejected):
         return made

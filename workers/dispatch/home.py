@@ -72,6 +72,7 @@ class Assignment:
     deadly: list[int]  # the places of those that have killed too many workers
     matchers: dict[str, MatcherChoice]
     enrolled: list[Extracted]  # what their subjects have already, without the templates
+    probes: bool = False  # whether they are searched for or verified, and so never enrolled
 
 
 class Home:
@@ -164,7 +165,8 @@ class Home:
             for modality, spec in specs.items()
             if any(one.modality == modality or describes_itself(one) for one in entries.values())
         }
-        return Assignment(entries, deadly, matchers, enrolled)
+        probes = job.kind in (requests.Search.kind, requests.Verify.kind)
+        return Assignment(entries, deadly, matchers, enrolled, probes)
 
     def matcher_specs(self, job: Job) -> dict[str, str]:
         """By modality: the gallery's matchers, unless an evaluation names others."""

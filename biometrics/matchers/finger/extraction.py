@@ -10,8 +10,8 @@ from ...formats.minutiae_records import is_record, read_record
 from ...resolutions import DPI
 from ...samples import Sample
 from .leader import SIDE_STEP, find_minutiae
-from .quality import NO_FINGERPRINT, check_count, check_fingerprint, check_image
-from .resolution import doubt, resolution
+from .quality import NO_FINGERPRINT, check_count, check_depth, check_fingerprint, check_image
+from .resolution import resolution
 from .ridges import Ridges, find_ridges, resize
 
 EXTRACTOR_VERSION = "5"
@@ -51,12 +51,14 @@ def _from_scan(sample: Sample) -> tuple[Minutiae, bytes, str | None]:
     ridges = find_ridges(image.pixels)
     if ridges is None:
         raise BadSampleError(NO_FINGERPRINT)
-    dpi = resolution(sample.dpi, image.dpi, ridges)
+    check_depth(ridges)
+    found = resolution(sample.dpi, image.dpi, ridges, guess=sample.probe)
+    dpi = found.dpi
     pixels = resize(_cut_out(image.pixels, ridges, dpi), DPI / dpi)
     minutiae = _read_minutiae(pixels, _zoom(ridges, dpi))
     check_fingerprint(minutiae, ridges)
     crop = encode_image(pixels, "JPEG", dpi=DPI, quality=CROP_QUALITY)
-    return minutiae, crop, doubt(sample.dpi, image.dpi, ridges)
+    return minutiae, crop, found.doubt
 
 
 def _cut_out(pixels: Pixels, ridges: Ridges, dpi: float) -> Pixels:

@@ -9,8 +9,8 @@ from ...arrays import Template, Templates
 from ...formats.minutiae import Minutiae
 from .template import pack, unpack
 
-# The comparison bears an error of scale of about 20%, and extraction refuses nearly all beyond 65%.
-SCALES = (0.7, 1.43)
+# Nine in ten FVC mates still match at a scale of 0.8 or 1.3, so these cover errors of 0.55 to 2.
+SCALES = (0.66, 1.5)
 
 
 def other_looks(template: Template) -> dict[str, Templates]:

@@ -13,6 +13,9 @@ from .template import CAPACITY, GRADES, HEADER, STRIDE, as_words
 
 MIN_SIDE = 64  # pixels
 BLANK_RANGE = 8  # grey levels
+# Grey levels from ridge to valley. The faintest of 480 FVC prints has 42, and the same prints at
+# 4% of their contrast have at most 19, with a sensor's noise.
+RESIDUE_DEPTH = 20
 MIN_MINUTIAE = 6
 # The network finds doubtful minutiae in any texture. The less an image looks like ridges, the
 # further their mean confidence must stand above that of such textures.
@@ -37,6 +40,16 @@ def check_image(pixels: Pixels) -> None:
         )
     if np.ptp(pixels) < BLANK_RANGE:
         raise BadSampleError("the image is blank; capture the finger again")
+
+
+def check_depth(ridges: Ridges) -> None:
+    """What the last finger left on a sensor reads as well as that finger, and would name it."""
+    if ridges.depth < RESIDUE_DEPTH:
+        raise BadSampleError(
+            "no fingerprint was found: there are no ridges, or only the faint trace of an earlier "
+            "finger; check the file, or wipe the sensor and capture the finger again",
+            "not_a_capture",
+        )
 
 
 def check_fingerprint(minutiae: Minutiae, ridges: Ridges) -> None:

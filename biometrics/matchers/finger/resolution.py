@@ -4,6 +4,7 @@ Periods here are pixels at 500 dpi. Real fingers span about 6 to 12.5, too wide 
 resolution from, but narrow enough to tell a wrong one.
 """
 
+from dataclasses import dataclass
 from math import inf, log
 
 from ...errors import BadSampleError
@@ -23,58 +24,62 @@ COARSE_PERIOD = 11.3  # a large print that is coarser is more likely a fine one 
 CAMERA_DPI = 400  # tags up to this, such as 300, are often a program's default
 TAG_TRUST = 0.2  # how much less typical a higher tag may make the ridges, as a log ratio
 
-UNCONFIRMED = (
-    "its ridges do not confirm that it is a 500 dpi scan; give it again with its resolution stated"
-)
+STATE_IT = "give it again with its true resolution stated"
 
 
-def resolution(stated: int | None, tag: float | None, ridges: Ridges) -> float:
-    """The dots per inch to work with. Raises `BadSampleError` rather than guess wildly."""
+@dataclass(frozen=True)
+class Resolution:
+    dpi: float  # to work with
+    doubt: str | None = None
+
+
+def resolution(stated: int | None, tag: float | None, ridges: Ridges, guess: bool) -> Resolution:
+    """Where the ridges contradict all that is known, it is refused, or guessed from them alone.
+
+    A guess is within a quarter of the truth for most fingers: enough to search, but not to enroll.
+    """
     if stated is not None:
-        return _checked(stated, ridges)
-    if tag and _believable(tag, ridges):
-        return tag
-    size = _size(ridges)
-    enlarged = ridges.period > COARSE_PERIOD and size > LARGE_PRINT
-    if ridges.is_sure and (enlarged or not _within(LIKELY_PERIODS, ridges.period)):
-        raise BadSampleError(
-            f"the ridges are {ridges.period:.1f} pixels apart, as in a scan at {_guess(ridges)}, "
-            "and the file gives no believable resolution",
-            "no_dpi",
+        found, problem = _stated(check_dpi(stated), ridges)
+    elif tag and _believable(tag, ridges):
+        return Resolution(tag)
+    else:
+        found, problem = _assumed(ridges)
+    if not problem:
+        return found
+    if not ridges.is_sure:
+        return Resolution(found.dpi, f"{problem}; {STATE_IT}")
+    if not guess:
+        raise BadSampleError(problem, "no_dpi" if stated is None else "bad_dpi")
+    return Resolution(DPI * ridges.period / TYPICAL_PERIOD, f"{problem}; {STATE_IT}")
+
+
+def _stated(dpi: int, ridges: Ridges) -> tuple[Resolution, str | None]:
+    """The user's word, and how the ridges contradict it."""
+    period = ridges.period * DPI / dpi
+    problem = (
+        f"the scan looks like {_guess(ridges)}: at {dpi} its ridges would be "
+        f"{period * 25.4 / DPI:.2f} mm apart, and an adult's are about 0.45"
+    )
+    return Resolution(dpi), None if _within(POSSIBLE_PERIODS, period) else problem
+
+
+def _assumed(ridges: Ridges) -> tuple[Resolution, str | None]:
+    """500 dpi or near it, and how the ridges contradict that."""
+    left, top, right, bottom = ridges.box
+    size, period = (right - left) * (bottom - top), ridges.period
+    if not _within(LIKELY_PERIODS, period) or (period > COARSE_PERIOD and size > LARGE_PRINT):
+        return Resolution(DPI), (
+            f"the ridges are {period:.1f} pixels apart, as in a scan at {_guess(ridges)}, "
+            "and the file gives no believable resolution"
         )
     # Unusual ridges are an unusual finger or another resolution. Meeting them part of the way
     # leaves either within the error of scale that the matcher tolerates.
     shortest, longest = USUAL_PERIODS
-    if ridges.period < FINE_PERIOD and size < SMALL_PRINT:
-        shortest = FINE_PULLED_TO
-    return DPI / ridges.pull(DPI, shortest, longest)
-
-
-def doubt(stated: int | None, tag: float | None, ridges: Ridges) -> str | None:
-    """Why the assumption of 500 dpi may be wrong, for a print that is taken all the same."""
-    if stated is not None or (tag and _believable(tag, ridges)):
-        return None
-    fine = ridges.period < FINE_PERIOD and _size(ridges) < SMALL_PRINT
-    broad = ridges.period > USUAL_PERIODS[1] and _size(ridges) > BROAD_PRINT
-    if fine or broad or ridges.period > COARSE_PERIOD or not ridges.is_sure:
-        return UNCONFIRMED
-    return None
-
-
-def _size(ridges: Ridges) -> int:
-    left, top, right, bottom = ridges.box
-    return (right - left) * (bottom - top)
-
-
-def _checked(stated: int, ridges: Ridges) -> int:
-    period = ridges.period * DPI / check_dpi(stated)
-    if ridges.is_sure and not _within(POSSIBLE_PERIODS, period):
-        raise BadSampleError(
-            f"at {stated} dpi the ridges would be {period * 25.4 / DPI:.2f} mm apart, and an "
-            f"adult's are about 0.45; the scan looks like {_guess(ridges)}",
-            "bad_dpi",
-        )
-    return stated
+    fine = period < FINE_PERIOD and size < SMALL_PRINT
+    broad = period > COARSE_PERIOD or (period > longest and size > BROAD_PRINT)
+    dpi = DPI / ridges.pull(DPI, FINE_PULLED_TO if fine else shortest, longest)
+    doubt = f"its ridges do not confirm that it is a 500 dpi scan; {STATE_IT}"
+    return Resolution(dpi, doubt if fine or broad or not ridges.is_sure else None), None
 
 
 def _believable(tag: float, ridges: Ridges) -> bool:

@@ -39,6 +39,7 @@ class Ridges:
     clarity: float  # 0 to 1: the mean purity of the clear ridges
     flow: float  # up to 1: how well directions agree from one window to the next; 0 for noise
     straightness: float  # 0 to 1: 1 if all ridges run the same way
+    depth: float  # grey levels from ridge to valley, in the firmest tenth of the print
 
     @property
     def evidence(self) -> float:
@@ -96,6 +97,7 @@ def find_ridges(pixels: Pixels) -> Ridges | None:
         clarity=float(waves.purity[clear].mean()),
         flow=float(agreement.sum() / max(np.count_nonzero(agreement), 1)),
         straightness=float(abs(waves.direction[clear].mean())),
+        depth=float(np.quantile(waves.depths(clear), 0.9)),
     )
 
 

@@ -35,6 +35,14 @@ class Waves:
     direction: NDArray[np.complex64]  # exp(2i * angle), so that opposite ways are equal
     purity: Floats  # the wave's share of the window's power
     contrast: Floats  # the deviation of the window's fine detail, in grey levels
+    pixels: Pixels  # the image
+
+    def depths(self, chosen: np.ndarray) -> Floats:
+        """The range of grey in the middle of some windows, with the sensor's noise evened out."""
+        middles = sliding_window_view(self.pixels[STEP // 2 :, STEP // 2 :], (STEP, STEP))
+        cells = middles[::STEP, ::STEP][np.nonzero(chosen)].astype(np.float32)
+        cells = cells[:, ::2] + cells[:, 1::2]
+        return np.ptp(cells[:, :, ::2] + cells[:, :, 1::2], axis=(1, 2)) / 4
 
 
 def strongest_waves(pixels: Pixels) -> Waves:
@@ -46,7 +54,8 @@ def strongest_waves(pixels: Pixels) -> Waves:
         measures[:, row, column] = _peaks(_power(windows[row, column]))
     u, v, purity, contrast = measures
     period = WINDOW / np.maximum(np.hypot(u, v), 0.5)
-    return Waves(period, np.exp(2j * np.arctan2(v, u)), purity * (contrast > FLAT), contrast)
+    direction = np.exp(2j * np.arctan2(v, u))
+    return Waves(period, direction, purity * (contrast > FLAT), contrast, pixels)
 
 
 def _varies(pixels: Pixels) -> np.ndarray:

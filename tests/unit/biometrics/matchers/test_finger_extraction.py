@@ -86,6 +86,31 @@ def test_a_resolution_that_the_ridges_contradict_is_refused(dpi, tag, stated):
     assert refusal.value.code == ("no_dpi" if stated is None else "bad_dpi")
 
 
+@pytest.mark.parametrize(("dpi", "stated"), [(250, None), (1000, None), (1000, 500), (500, 250)])
+def test_a_probe_at_a_contradicted_resolution_is_matched_with_a_doubt(mate, dpi, stated):
+    probe = replace(sample(resize(PRINT, dpi / 500), dpi=stated), probe=True)
+    assert "true resolution" in extract_print(probe).doubt
+    assert score(probe, mate[0]) > 0.5 * mate[1]
+
+
+def on_a_platen(pixels, contrast, noise):
+    """Under uneven light, in a dark frame, so that the image's range says nothing."""
+    y, x = np.indices(pixels.shape)
+    light = 240 - np.hypot(x - 160, y - 190) / 5
+    grain = np.random.default_rng(0).normal(0, noise, pixels.shape)
+    return np.pad((light - contrast * (245.0 - pixels) + grain).clip(0, 255), 12)
+
+
+@pytest.mark.parametrize(("contrast", "noise"), [(0, 1), (0, 5), (0.04, 0), (0.04, 2), (0.06, 1)])
+def test_an_empty_platen_and_a_residue_are_refused(contrast, noise):
+    with pytest.raises(BadSampleError, match="no fingerprint"):
+        extract_print(replace(sample(on_a_platen(PRINT, contrast, noise)), probe=True))
+
+
+def test_a_faint_print_is_no_residue(mate):
+    assert score(sample(on_a_platen(PRINT, 0.15, 2)), mate[0]) > 0.7 * mate[1]
+
+
 def test_a_small_finger_matches_itself(mate):
     first, second = (sample(resize(finger_image(1, n), 0.72)) for n in (0, 1))
     assert score(first, second) > 0.6 * mate[1]
