@@ -3,6 +3,8 @@
 from typing import Any
 
 REMEDIES = {
+    "in_use": "stop `idsieve up`, its workers and other commands first",
+    "not_written": "run `idsieve check`",
     "bad_dpi": "correct --dpi or the dpi column",
     "no_dpi": "state it with --dpi or a dpi column",
     "job_waits": "wait for it with `idsieve job wait ID`",

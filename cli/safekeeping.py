@@ -1,5 +1,6 @@
 """The commands on a whole store: backup, restore, check, rekey and audit."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from ..workers.admin import backups
 from ..workers.sources import subject_id
 from . import options as opt
 from .session import Exit, Session, command, group
-from .terminal import count, table, when
+from .terminal import count, table, warn, when
 
 app = group("")
 
@@ -28,8 +29,10 @@ def restore(session: Session, file: BackupFile, yes: opt.Yes = False) -> None:
     """Replace the store by a backup. Whoever was deleted since stays deleted."""
     session.confirm("Replace the store? What was enrolled after the backup is lost.", yes)
     result = backups.restore(session.settings, file)
+    for other in result.unread:
+        warn(f"{other} could not be read. If it is a later backup, its erasures were not applied.")
     session.show(
-        result,
+        {name: value for name, value in asdict(result).items() if value != ()},
         f"Restored {count(result.subjects, 'subject')}; {result.erased_again:,} in the backup were"
         f" erased again, and {result.dropped:,} enrolled after it are gone.",
     )

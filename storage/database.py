@@ -7,38 +7,47 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from enum import StrEnum
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import sqlcipher3
 
 from . import keys
+from .basics import PAGE_SIZE, Connection
 from .errors import DamagedError, NoRoomError, NotFoundError, StoreError, WrongKeyError
-
-Connection: TypeAlias = Any  # sqlcipher3 ships no types
 
 DATABASE_FILE = "idsieve.db"
 APPLICATION_ID = int.from_bytes(b"idsv")
 FORMAT_VERSION = 2
-PAGE_SIZE = 8192
 BUSY_SECONDS = 60
 SPARE_BYTES = 64 * 2**20  # kept free, so that accepted jobs can finish and be erased
 
 
-def connect(path: Path, key: str | None) -> Connection:
+class Access(StrEnum):
+    """Ways to open a file, as SQLite's URIs spell them."""
+
+    WRITE = "mode=rw"
+    READ = "mode=ro"
+    UNTOUCHED = "mode=ro&immutable=1"  # with no locks, and no files made beside it
+    ALONE = "mode=rw&vfs=unix-excl"  # with the WAL's index in memory, so it needs no room on disk
+
+
+def connect(path: Path, key: str | None, access: Access = Access.WRITE) -> Connection:
     """Open one database file, and refuse it untouched unless this version can read it."""
     with explaining_errors():
-        if beside(path, "-wal").exists():  # a connection that can write would checkpoint it
-            _open(path, key, "ro").close()
-        db = _open(path, key, "rw")
+        if access == Access.WRITE and beside(path, "-wal").exists():  # it would be checkpointed
+            _open(path, key, Access.READ).close()
+        db = _open(path, key, access)
+        db.execute("PRAGMA fullfsync = ON")  # macOS's `fsync` leaves a commit in the drive's cache
         for pragma in ("secure_delete = ON", "synchronous = FULL", "temp_store = MEMORY"):
             db.execute(f"PRAGMA {pragma}")
         db.execute(f"PRAGMA journal_size_limit = {SPARE_BYTES}")
     return db
 
 
-def _open(path: Path, key: str | None, mode: str) -> Connection:
-    uri = f"{path.absolute().as_uri()}?mode={mode}"
+def _open(path: Path, key: str | None, access: Access) -> Connection:
+    uri = f"{path.absolute().as_uri()}?{access}"
     db = sqlcipher3.connect(
         uri, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
     )
@@ -60,7 +69,9 @@ def _check_format(db: Connection, path: Path) -> None:
     query = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_schema_version"
     application, version, changes = db.execute(query).fetchone()
     if application != APPLICATION_ID and (application or version or changes):
-        raise StoreError(f"{path} is another program's database; check the path")
+        raise StoreError(
+            f"{path} is another program's database; check the path", "foreign_database"
+        )
     if version > FORMAT_VERSION:
         raise StoreError(f"{path} was written by a newer idsieve (format {version}); upgrade")
 
@@ -142,15 +153,27 @@ def upgrade(db: Connection) -> None:
 
 
 @contextmanager
-def locked(folder: Path, name: str, mode: int, busy: str = "") -> Iterator[None]:
-    """Hold a lock that the system frees if the process dies. With `busy`, raise it, not wait."""
+def locked(
+    folder: Path, name: str, mode: int, busy: StoreError, seconds: float | None = None
+) -> Iterator[None]:
+    """Hold a lock that the system frees if the process dies. Raises `busy` after `seconds`."""
+    deadline = time.monotonic() + (BUSY_SECONDS if seconds is None else seconds)
     (folder / name).touch(0o600)
     with (folder / name).open("rb") as file:
-        try:
-            fcntl.flock(file, mode | (fcntl.LOCK_NB if busy else 0))
-        except BlockingIOError:
-            raise StoreError(busy) from None
+        while True:
+            try:
+                fcntl.flock(file, mode | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise busy from None
+                time.sleep(0.005)
         yield
+
+
+def _kept(doing: str) -> StoreError:
+    problem = f"another process has been {doing} the store for {BUSY_SECONDS} s; try again"
+    return StoreError(problem, "busy")
 
 
 def make_private_folder(folder: Path) -> None:
@@ -180,7 +203,7 @@ class Store:
         self._local = threading.local()
         self._connections: weakref.WeakSet[_Held] = weakref.WeakSet()
         # Shared with other users of the store; `restore` and `rekey` need it alone.
-        self._in_use = locked(folder, "use.lock", fcntl.LOCK_SH)
+        self._in_use = locked(folder, "use.lock", fcntl.LOCK_SH, _kept("restoring or rekeying"))
         self._in_use.__enter__()
         try:
             self._prepare()
@@ -190,7 +213,8 @@ class Store:
 
     def _prepare(self) -> None:
         # Changing the journal mode ignores the busy timeout, so first users take turns.
-        with locked(self.folder, "open.lock", fcntl.LOCK_EX), explaining_errors():
+        turn = locked(self.folder, "open.lock", fcntl.LOCK_EX, _kept("opening or converting"))
+        with turn, explaining_errors():
             if not self.path.exists():
                 self.path.touch(0o600)  # the WAL gets the same permissions
             self.db.execute("PRAGMA journal_mode = WAL")

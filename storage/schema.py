@@ -51,6 +51,7 @@ def m002_matchers_and_parts(db: Database) -> None:
         db.table("inputs").update(id, {"data": data})
         if kind == "enroll":
             used.add((gallery, item["modality"]))
+    _run(db, _MARKS)
     released = {"face": "dlib-face", "finger": "minutiae", "palm": "competitive-code"}
     for row in list(db.table("galleries").rows):
         own = {name: spec for name, spec in released.items() if (row["name"], name) in used}
@@ -200,6 +201,14 @@ _GALLERIES = """
         subject INTEGER,             -- its number, which names nobody once it is erased
         subject_uid INTEGER
     )
+"""
+
+_MARKS = """
+    CREATE TABLE marks (            -- erasures by name: see protection/marks.py
+        mark INTEGER, at REAL, PRIMARY KEY (mark, at)
+    ) WITHOUT ROWID
+
+    INSERT OR IGNORE INTO marks SELECT 0, at FROM audit WHERE action = 'restore'
 """
 
 _LEDGER = """

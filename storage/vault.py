@@ -12,7 +12,7 @@ cost that grows with the store. So personal bytes are kept in one of two ways:
 import zlib
 from collections.abc import Iterable, Sequence
 
-from .database import PAGE_SIZE, Connection
+from .basics import PAGE_SIZE, Connection
 
 
 def put(db: Connection, blobs: Sequence[bytes | str | None]) -> list[int | None]:

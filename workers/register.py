@@ -13,7 +13,7 @@ from ..biometrics.matchers.registry import load_matcher
 from ..biometrics.modalities import DEFAULT_MATCHERS
 from ..storage.database import Connection, Store
 from ..storage.errors import NotFoundError
-from ..storage.protection import audit
+from ..storage.protection import audit, marks
 from ..storage.protection.audit import Event
 from ..storage.register import galleries, samples, subjects
 from ..storage.register.galleries import GalleryRow
@@ -194,6 +194,8 @@ class Register:
             galleries.choose_matchers(db, row.id, specs)
             if keep_images is not None:
                 galleries.set_keep_images(db, row.id, keep_images)
+            if keep_images is False:
+                marks.note_images(db, row.name)
             audit.record(db, self.who.name, "gallery set", self.gallery)
         if keep_images is False:
             numbers = range(subjects.issued(self.store.db, row.id))

@@ -1,12 +1,14 @@
 """How kernels are compiled and cached."""
 
+import os
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
-from numba import njit
+from numba import config, njit
 
 _jit: Any = partial(cast(Any, njit), error_model="numpy", no_cfunc_wrapper=True)
 
@@ -20,8 +22,28 @@ def kernel(function: Callable[..., Any], fastmath: bool = False) -> Any:
     numba's cache watches the function's own file alone. With a checksum of all that it may call in
     its name, one that is left from before an upgrade cannot read templates by an old layout.
     """
-    function.__qualname__ += f"_{_stamp(Path(function.__code__.co_filename).parent):08x}"
-    return _jit(nogil=True, cache=True, fastmath=fastmath)(function)
+    folder = Path(function.__code__.co_filename).parent
+    function.__qualname__ += f"_{_stamp(folder):08x}"
+    compile = partial(_jit, nogil=True, fastmath=fastmath)
+    settings: Any = config
+    chosen = settings.CACHE_DIR  # numba reads it now, so other programs' kernels are not moved
+    try:
+        settings.CACHE_DIR = chosen or _cache_for(folder)
+        return compile(cache=True)(function)
+    except RuntimeError:  # no folder can be written, so each process compiles for itself
+        return compile(cache=False)(function)
+    finally:
+        settings.CACHE_DIR = chosen
+
+
+def _cache_for(folder: Path) -> str:
+    """Beside the source, like bytecode, where that can be written. "" leaves it to numba."""
+    own = os.environ.get("IDSIEVE_CACHE")
+    bytecode = folder / "__pycache__"
+    with suppress(OSError):
+        bytecode.mkdir(exist_ok=True)
+    writable = bytecode.is_dir() and os.access(bytecode, os.W_OK)
+    return str(Path(own, "kernels")) if own and not writable else ""
 
 
 @cache

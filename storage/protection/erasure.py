@@ -9,6 +9,7 @@ from ..database import Connection
 from ..register import galleries, models, samples, subjects
 from ..register.galleries import GalleryRow
 from ..register.subjects import AMONG
+from . import marks
 from .redaction import Redactor
 
 
@@ -37,6 +38,7 @@ def erase_id(db: Connection, gallery: GalleryRow, name: str, since: int = 0) -> 
     for one in ids_of(db, gallery.id, name):
         Redactor(db, gallery, one).redact_rest(since)
         models.erase_member(db, gallery.id, vault.bucket(one))
+        marks.note_subject(db, gallery.name, one)
     if not (subject := subjects.find(db, gallery.id, name)):
         _record(db, "(SELECT random() AS uid)", ())  # so that `count` changes
         return 0
@@ -51,6 +53,7 @@ def erase_id(db: Connection, gallery: GalleryRow, name: str, since: int = 0) -> 
 def erase_samples(db: Connection, gallery: int, subject: int, ids: Sequence[int]) -> None:
     """Erase some of one subject's samples, and every model that may hold a copy of one."""
     _record(db, f"samples WHERE id {AMONG}", (json.dumps(list(ids)),))
+    marks.note_samples(db, ids)
     _remove_samples(db, gallery, subject, ids)
 
 

@@ -1,22 +1,21 @@
 """Whole-store operations: backup, restore, and a change of key."""
 
 import fcntl
-import os
+import itertools
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-import sqlcipher3
 
 from .. import keys
 from ..database import (
     APPLICATION_ID,
     DATABASE_FILE,
     PAGE_SIZE,
+    Access,
     Connection,
     Store,
-    beside,
     checkpoint,
     connect,
     format_version,
@@ -26,12 +25,10 @@ from ..database import (
     upgrade,
 )
 from ..errors import DamagedError, NoRoomError, NotFoundError, StoreError, WrongKeyError
-from ..register import galleries, models, samples, subjects
-from . import audit, erasure, integrity
+from ..register import galleries, models
+from . import audit, history, integrity, marks, partials
 
 _LEDGER_TABLES = ("inputs", "notes", "tasks", "jobs", "workers")
-_SIDE_FILES = ("-wal", "-shm", "-journal")
-_EVENT = "at, actor, action, gallery, job, subject, subject_uid"
 
 
 @dataclass(frozen=True)
@@ -39,22 +36,49 @@ class Restored:
     subjects: int
     erased_again: int  # subjects in the backup who were erased after it was made
     dropped: int  # subjects in the replaced store who are not in the backup
+    unread: tuple[str, ...] = ()  # files beside the backup, which may know of other erasures
 
 
-def backup(store: Store, target: Path, actor: str) -> None:
-    """Copy the store as of one moment, under the same key, without the job ledger."""
-    if target.exists():
-        raise StoreError(f"{target} exists; name a new file, so that no backup is overwritten")
-    with store.write() as db:
-        audit.record(db, actor, "backup")
-    with _replacing(target) as partial:
-        _export(store.db, partial, store.key)
-        with closing(connect(partial, store.key)) as copy:
+def backup(folder: Path, key: str | None, target: Path, actor: str) -> Path:
+    """Copy the store as of one moment, under the same key, without the job ledger.
+
+    Returns the new file. In a folder it is named after the time and the store.
+    """
+    with _even_on_a_full_disk(folder, key) as db:
+        with suppress(NoRoomError), transaction(db):
+            audit.record(db, actor, "backup")
+        in_folder = target.is_dir()
+        target.parent.mkdir(0o700, parents=True, exist_ok=True)
+        for place in (folder, target if in_folder else target.parent):
+            partials.remove_abandoned(place)
+        if not in_folder:
+            return _write_backup(db, key, target, folder)
+        name = f"idsieve-{time.strftime('%Y%m%d-%H%M%S')}-{history.store_uid(db)[:8]}"
+        suffixes = itertools.chain([""], (f"_{n}" for n in itertools.count(2)))
+        while True:
+            with suppress(partials.NameTakenError):
+                return _write_backup(db, key, target / f"{name}{next(suffixes)}.db", folder)
+
+
+@contextmanager
+def _even_on_a_full_disk(folder: Path, key: str | None) -> Iterator[Connection]:
+    with ExitStack() as held:
+        try:
+            db = held.enter_context(Store(folder, key)).db
+        except NoRoomError:  # for the WAL's index, so nobody has it open; or for a migration
+            held.enter_context(_alone(folder))
+            db = held.enter_context(closing(connect(folder / DATABASE_FILE, key, Access.ALONE)))
+        yield db
+
+
+def _write_backup(db: Connection, key: str | None, target: Path, store: Path) -> Path:
+    with partials.writing(target, replace=False) as partial, partials.pointed_at(target, store):
+        _export(db, partial, key)
+        with closing(connect(partial, key)) as copy:
             _drop_ledger(copy)
             if integrity.damage(copy):
-                raise DamagedError(
-                    "the store is damaged, so no backup was made; run `idsieve check`"
-                )
+                raise DamagedError("the store is damaged, so no backup was made", "not_written")
+    return target
 
 
 def restore(
@@ -63,21 +87,26 @@ def restore(
     """Replace the store by a backup, keeping the store's audit log and repeating its erasures."""
     if not source.is_file():
         raise NotFoundError(f"there is no backup file {source}")
+    path, erasures = folder / DATABASE_FILE, history.Erasures()
     with closing(_open_backup(source, source_key)) as old:
+        erasures.learn(old)
+        others, known = history.files_beside(source, path), {*filter(None, (key, source_key))}
+        unread = erasures.learn_from_files(others, history.store_uid(old), known)
         make_private_folder(folder)
-        path = folder / DATABASE_FILE
-        with _alone(folder), _replacing(path) as partial:
+        with _alone(folder), partials.writing(path, replace=True) as partial:
             _export(old, partial, key)
             old.close()
             with closing(connect(partial, key)) as db:
-                upgrade(db)
                 _drop_ledger(db)  # a copy of the store's own file has one
+                upgrade(db)
                 with transaction(db):
-                    dropped = _carry_over(path, key, db) if path.exists() else 0
-                    erased = erasure.apply_recorded(db)
+                    dropped = _carry_over(path, key, db, erasures) if path.exists() else 0
+                    erased = erasures.apply(db)
                     _drop_unused_models(db)
+                    marks.note_restore(db)
                     audit.record(db, actor, "restore")
-                return Restored(sum(row.subjects for row in galleries.every(db)), erased, dropped)
+                subjects = sum(row.subjects for row in galleries.every(db))
+    return Restored(subjects, erased, dropped, tuple(map(str, unread)))
 
 
 def _open_backup(source: Path, key: str | None) -> Connection:
@@ -96,8 +125,8 @@ def _open_backup(source: Path, key: str | None) -> Connection:
     raise DamagedError(f"{source} is damaged; nothing was changed. Restore another backup")
 
 
-def _carry_over(path: Path, key: str | None, db: Connection) -> int:
-    """Bring the replaced store's erasures and audit log into `db`; count who will be dropped."""
+def _carry_over(path: Path, key: str | None, db: Connection, erasures: history.Erasures) -> int:
+    """Read the replaced store's erasures, bring its audit log into `db`, and count who is lost."""
     try:
         with closing(connect(path, key)) as current:
             if not format_version(current):
@@ -105,35 +134,14 @@ def _carry_over(path: Path, key: str | None, db: Connection) -> int:
             upgrade(current)
             checkpoint(current)  # so that it is whole without its WAL
             with transaction(current, "BEGIN"):
-                return _copy_history(current, db)
+                if history.store_uid(current) == history.store_uid(db):
+                    erasures.learn(current, newest=True)
+                return history.continue_from(current, db)
     except DamagedError:
         raise DamagedError(
             f"{path} is too damaged to tell who was deleted; nothing was changed. Restore into a"
-            " new folder, and delete again whoever was deleted after the backup"
+            " new folder, and delete again whoever was deleted after the last backup"
         ) from None
-
-
-def _copy_history(current: Connection, db: Connection) -> int:
-    query = "SELECT uid FROM subjects WHERE name"
-    enrolled = set(current.execute(query))
-    if enrolled and set(current.execute("SELECT * FROM store")) != set(
-        db.execute("SELECT * FROM store")
-    ):
-        raise StoreError(
-            "the backup is of another store, and would replace everyone in this one;"
-            " restore it into a new folder"
-        )
-    uids = current.execute("SELECT uid FROM erasures")
-    if db.executemany("INSERT OR IGNORE INTO erasures VALUES (?)", uids).rowcount > 0:
-        erasure.drop_models_of_outsiders(db)
-    events = current.execute(f"SELECT {_EVENT} FROM audit")
-    db.executemany("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", events)
-    db.execute(f"DELETE FROM audit WHERE id NOT IN (SELECT min(id) FROM audit GROUP BY {_EVENT})")
-    for row in galleries.every(db):
-        if (now := galleries.find(current, row.name)) and not now.keep_images:
-            galleries.set_keep_images(db, row.id, False)
-            samples.drop_crops(db, row.id, range(subjects.issued(db, row.id)))
-    return len(enrolled - set(db.execute(query)))
 
 
 def _drop_unused_models(db: Connection) -> None:
@@ -154,7 +162,7 @@ def rekey(folder: Path, key: str | None, new_key: str, actor: str) -> None:
     """Write the store afresh under a new key, and swap it in. A plain store becomes encrypted."""
     Store(folder, key).close()
     path = folder / DATABASE_FILE
-    with _alone(folder), _replacing(path) as partial:
+    with _alone(folder), partials.writing(path, replace=True) as partial:
         with closing(connect(path, key)) as db:
             checkpoint(db)
             _export(db, partial, new_key)
@@ -177,45 +185,6 @@ def _export(db: Connection, target: Path, key: str | None) -> None:
 
 @contextmanager
 def _alone(folder: Path) -> Iterator[None]:
-    busy = "the store is in use; stop `idsieve up`, its workers and other commands first"
-    with locked(folder, "use.lock", fcntl.LOCK_EX, busy):
+    busy = StoreError("the store is in use", "in_use")
+    with locked(folder, "use.lock", fcntl.LOCK_EX, busy, 0):
         yield
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A private file that takes `path`'s place once it is whole and on disk."""
-    partial = beside(path, ".partial")
-    try:
-        remove_partial(path)
-        partial.touch(0o600)
-        yield partial
-        _sync(partial)
-        for suffix in _SIDE_FILES:  # SQLite would apply the old file's WAL to the new one
-            beside(path, suffix).unlink(missing_ok=True)
-        _sync(path.parent)
-        partial.replace(path)
-        _sync(path.parent)
-    except NoRoomError:
-        raise NoRoomError(f"{path} could not be written; is its disk full?") from None
-    except sqlcipher3.DatabaseError as error:  # `sqlcipher_export` passes on only a message
-        raise StoreError(
-            f"{path} could not be written ({error}); nothing was changed."
-            " Check the free space, and run `idsieve check`"
-        ) from None
-    finally:
-        remove_partial(path)
-
-
-def remove_partial(path: Path) -> None:
-    """Remove what an interrupted backup, restore or rekey left beside `path`."""
-    for suffix in ("", *_SIDE_FILES):
-        beside(path, f".partial{suffix}").unlink(missing_ok=True)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

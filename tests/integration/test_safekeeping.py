@@ -254,7 +254,7 @@ def test_a_damaged_store_is_restored_if_its_erasures_can_be_read(settings, saved
     run(settings, Delete(D))
     path, erasures = settings.folder / "idsieve.db", page_of(settings, "erasures")
     flip(path, page_of(settings, "samples"))
-    with pytest.raises(StoreError, match="idsieve check"):
+    with pytest.raises(StoreError, match="damaged"):
         backup(settings, tmp_path / "damaged.db")
     assert not list(tmp_path.glob("damaged*"))
     flip(path, erasures)

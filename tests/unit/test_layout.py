@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import runpy
 import subprocess
 import sys
@@ -42,6 +43,31 @@ def test_imports_point_one_way(layer):
                 assert second in {layer, *MAY_IMPORT[layer]}, f"{path} imports {second}"
             for owner, libraries in ONLY_IN.items():
                 assert first not in libraries or owner == layer, f"{path} imports {first}"
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and for type checking count too."""
+    paths = {
+        ("idsieve", *path.relative_to(ROOT).with_suffix("").parts): path
+        for layer in MAY_IMPORT
+        for path in (ROOT / layer).rglob("*.py")
+    }
+
+    def module(name):
+        tries = name, (*name, "__init__"), name[:-1], (*name[:-1], "__init__")
+        return next((".".join(one) for one in tries if one in paths), None)
+
+    graph = {".".join(name): {*map(module, imports(path))} - {None} for name, path in paths.items()}
+    assert "idsieve.storage.database" in graph["idsieve.workers.settings"]
+    graphlib.TopologicalSorter(graph).prepare()  # its error lists the circle
+
+
+def test_no_test_imports_a_benchmark():
+    for path in (ROOT / "tests").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [getattr(node, "module", None), *(alias.name for alias in node.names)]
+                assert "benchmarks" not in {str(name).split(".")[0] for name in names}, path
 
 
 def test_all_sql_is_in_storage():

@@ -1,6 +1,5 @@
 """Backup, restore, a change of key, and the check of a whole store."""
 
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,13 +26,8 @@ class Checked:
 
 
 def backup(settings: Settings, target: Path) -> Path:
-    """Returns the new file. In a folder it is named after the time."""
-    if target.is_dir():
-        target /= time.strftime("idsieve-%Y%m%d-%H%M%S.db")
-    with Register(settings) as register:
-        target.parent.mkdir(0o700, parents=True, exist_ok=True)
-        safekeeping.backup(register.store, target, actor())
-    return target
+    """Returns the new file. In a folder it is named after the time and the store."""
+    return safekeeping.backup(settings.folder, settings.key, target, actor())
 
 
 def restore(settings: Settings, source: Path) -> Restored:

@@ -3,9 +3,8 @@
 from ...storage.database import Connection
 from ...storage.errors import NotFoundError, StoreError
 from ...storage.ledger import jobs, notes, sweeper, tasks
-from ...storage.protection import audit, erasure
+from ...storage.protection import audit, erasure, partials
 from ...storage.protection.redaction import Redactor
-from ...storage.protection.safekeeping import remove_partial
 from ...storage.register import galleries, samples, subjects
 from ...storage.register.galleries import GalleryRow
 from ..dispatch.work import Work
@@ -18,7 +17,7 @@ def run(work: Work, request: Delete) -> None:
     if not work.lease.cursor:
         _erase(work, request)
     sweeper.drop_spent_inputs(work.store)
-    remove_partial(work.store.path)
+    partials.remove_abandoned(work.store.folder)
     work.store.empty_wal()  # the subject's own bytes go now, whatever becomes of the refit
     refit_stale(work)
     work.store.empty_wal()

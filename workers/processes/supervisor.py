@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,20 +64,10 @@ def supervise(
                 sweeper.forget_dead_workers(store, is_dead)
 
 
-@contextmanager
-def _only_one(folder: Path) -> Iterator[None]:
+def _only_one(folder: Path) -> AbstractContextManager[None]:
     """A command that looks for `up` holds the lock for an instant, so one try is not enough."""
-    busy = "`idsieve up` is already running for this store"
-    with ExitStack() as held:
-        for tries_left in reversed(range(10)):
-            try:
-                held.enter_context(locked(folder, private_broker.UP_LOCK, fcntl.LOCK_EX, busy))
-                break
-            except StoreError:
-                if not tries_left:
-                    raise
-                time.sleep(0.05)
-        yield
+    busy = StoreError("a supervisor is already running for this store", "already_up")
+    return locked(folder, private_broker.UP_LOCK, fcntl.LOCK_EX, busy, 0.5)
 
 
 def _roles_alive(store: Store) -> set[str]:

@@ -40,7 +40,7 @@ def find_broker(folder: Path) -> str | None:
 
 def _is_up(folder: Path) -> bool:
     try:
-        with locked(folder, UP_LOCK, fcntl.LOCK_SH, busy="running"):
+        with locked(folder, UP_LOCK, fcntl.LOCK_SH, StoreError("running"), 0):
             return False
     except StoreError:
         return True

@@ -243,13 +243,25 @@ def test_readers_see_whole_rows_while_the_table_grows(large):
     table, codes = CodeTable(large[0].encoder), large[1][: 3 * BLOCK]
     stored = table.encoder.quantise(codes)
     table.extend(stored[:1])
-    writer = threading.Thread(target=lambda: [*map(table.extend, np.array_split(stored[1:], 400))])
+    reading, sizes = threading.Semaphore(0), set()
+
+    def write():
+        for number, rows in enumerate(np.array_split(stored[1:], 400)):
+            if number % 20 == 0:  # so that it cannot finish before the reader has had its turns
+                reading.acquire(timeout=60)
+            table.extend(rows)
+
+    writer = threading.Thread(target=write, daemon=True)
     writer.start()
     while writer.is_alive():
         owners = np.arange(len(table), dtype=np.int32)
+        if len(owners) not in sizes:
+            sizes.add(len(owners))
+            reading.release()
         for measure in (PEARSON, HAMMING):
             channel = Channel(table, codes[owners[-1:]], owners)
             assert retrieve([channel], measure, Fusion.CONCAT, 1) == owners[-1]
+    assert len(sizes) >= 20
     np.testing.assert_array_equal(table.layout.planes[:3], large[0].layout.planes[:3])
 
 
