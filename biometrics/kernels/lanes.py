@@ -1,4 +1,4 @@
-"""Sixteen int32, int64 or float32 values that a numba kernel handles as one.
+"""Sixteen int16, int32, int64 or float32 values that a numba kernel handles as one.
 
 They are for loops that the compiler would leave scalar, and LLVM splits them to fit any processor's
 registers. Operators work lane by lane, and a number on either side stands for itself in every
@@ -36,6 +36,7 @@ class _LanesModel(extending.models.PrimitiveModel):
 
 
 INTS, LONGS, FLOATS = Lanes(types.int32), Lanes(types.int64), Lanes(types.float32)
+SHORTS = Lanes(types.int16)
 
 
 def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
@@ -104,6 +105,8 @@ to_floats = _unary(lambda b, v: b.sitofp(v, ir.VectorType(ir.FloatType(), LANES)
 to_ints = _unary(lambda b, v: b.fptosi(v, ir.VectorType(cgutils.int32_t, LANES)), INTS)
 to_bytes = _unary(lambda b, v: b.trunc(v, ir.VectorType(cgutils.int8_t, LANES)), Lanes(types.uint8))
 highest = _unary(vector_function("vector.reduce.smax", reduces=True), types.int32)
+to_shorts = _unary(lambda b, v: b.fptosi(_round(b, v), ir.VectorType(ir.IntType(16), LANES)), SHORTS)
+short_total = _unary(vector_function("vector.reduce.add", reduces=True), types.int16)
 bits_of = _unary(lambda b, v: b.bitcast(v, ir.VectorType(cgutils.int32_t, LANES)), INTS)
 _add_up = vector_function("vector.reduce.fadd", reduces=True)
 total = _unary(lambda b, v: _add_up(b, ir.FloatType()(0), v), types.float32)
@@ -124,6 +127,7 @@ def _filled(lanes: Lanes) -> Any:
 
 
 ints, longs, floats = _filled(INTS), _filled(LONGS), _filled(FLOATS)  # a number in every lane
+shorts = _filled(SHORTS)
 
 
 @intrinsic

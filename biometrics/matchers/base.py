@@ -26,6 +26,7 @@ class Matcher(ABC):
     template_bytes: int
     grain: ClassVar[int] = 256  # comparisons that are worth handing to another thread
     takes_parts: ClassVar[bool] = False  # whether a slap or a whole hand is cut up for it first
+    reframe: ClassVar[str] = ""  # what to do when two samples differ in their `framings`
 
     @property
     def stamp(self) -> str:
@@ -54,6 +55,13 @@ class Matcher(ABC):
 
     def qualities(self, templates: Templates) -> Floats | None:
         """Each template's `Extraction.quality`, (n,), if the template holds it."""
+        return None
+
+    def framings(self, templates: Templates) -> np.ndarray | None:
+        """How each sample was cut from its capture, as a number, (n,), if there are several ways.
+
+        Samples that were cut in different ways may match, but a low score proves nothing of them.
+        """
         return None
 
     def other_looks(self, template: Template) -> dict[str, Templates]:

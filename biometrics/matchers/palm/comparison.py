@@ -32,6 +32,13 @@ def pack_code(code: NDArray[np.bool_]) -> Template:
     return np.packbits(blocks, bitorder="little")
 
 
+def unpack_code(packed: Templates) -> NDArray[np.bool_]:
+    """(..., CODE_BYTES) to (..., 3, 32, 32)."""
+    bits, others = np.unpackbits(packed, axis=-1, bitorder="little"), packed.shape[:-1]
+    blocks = bits.view(np.bool_).reshape(*others, PLANES, 4, 4, 8, 8)
+    return blocks.swapaxes(-3, -2).reshape(*others, PLANES, CELLS, CELLS)
+
+
 def agreements(probe: Template, templates: Templates, rows: Rows) -> Floats:
     """Of the codes that end `probe` and `templates[rows]`: 1 if equal, about 0.2 for strangers."""
     scores = np.empty(len(rows), np.float32)

@@ -37,14 +37,18 @@ def line_responses(pixels: Pixels) -> Floats:
     return responses[:, inside, inside].astype(np.float32)
 
 
+def winners(responses: Floats) -> NDArray[np.intp]:
+    """The orientation of the darkest line every 4 pixels: (32, 32)."""
+    return responses[:, 1::2, 1::2].argmin(axis=0)
+
+
 def competitive_code(responses: Floats) -> NDArray[np.bool_]:
-    """The winning orientation every 4 pixels, as (3, 32, 32) bits.
+    """The winners as (3, 32, 32) bits.
 
     Kong and Zhang, "Competitive coding scheme for palmprint verification" (2004): the number of
     bits in which two codes differ is the angle between their orientations, in steps of 30 degrees.
     """
-    winners = responses[:, 1::2, 1::2].argmin(axis=0)
-    return (winners - np.arange(3)[:, None, None]) % ORIENTATIONS < 3
+    return (winners(responses) - np.arange(3)[:, None, None]) % ORIENTATIONS < 3
 
 
 def sketch(responses: Floats) -> Floats:

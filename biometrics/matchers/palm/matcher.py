@@ -1,57 +1,76 @@
-"""The palm matcher: competitive code on a cropped palm region."""
+"""The palm matcher: competitive code on a palm region."""
 
 import numpy as np
 
-from ...arrays import Floats, Rows, Template, Templates
+from ...arrays import Floats, Pixels, Rows, Template, Templates
 from ...formats.images import decode_image, encode_image
 from ...samples import Extraction, Sample
 from ..base import Matcher
-from ..embeddings import cosines, pack, packed_bytes, unpack
-from .comparison import CODE_BYTES, agreements, pack_code
-from .lines import SKETCH_LENGTH, competitive_code, line_responses, sketch
+from ..embeddings import cosines, unpack
+from . import template as layout
+from .comparison import agreements
+from .lines import SKETCH_LENGTH, line_responses, resize_region
+from .padding import without_padding
+from .poses import posed_scores
+from .quality import judge
 from .region import check_region
+from .smoothness import chance_factors
 from .synthetic import palm_image
 
 KEPT_SIDE = 256
 KEPT_QUALITY = 92
-SKETCH_BYTES = packed_bytes(SKETCH_LENGTH)
-CLEAR_LINES = 0.03  # the mean winning response of a sharp, well-lit palm
+# With this taken off, a stranger's best pose reaches a score a fifth as often as the upright codes
+# do. So one calibration holds with and without poses; `python -m benchmarks palms` checks that.
+POSE_COST = 0.014
 
 
 class CompetitiveCodeMatcher(Matcher):
-    """A template is the palm's sketch, for index codes, and then its competitive code."""
-
     name = "competitive-code"
     version = "1"
     modality = "palm"
-    template_bytes = SKETCH_BYTES + CODE_BYTES
+    template_bytes = layout.TEMPLATE_BYTES
     takes_parts = True
-    grain = 1024
+    grain = 256
+    reframe = (
+        "capture the palm as the enrolled ones were: all as photos of the whole hand, "
+        "or all as cropped regions"
+    )
 
     def extract(self, sample: Sample) -> Extraction:
         pixels = decode_image(sample.data, "L", KEPT_SIDE).pixels
+        region = without_padding(resize_region(pixels))
         if not sample.kept:
-            check_region(pixels)
-        responses = line_responses(pixels)
+            check_region(pixels, region)
         crop = sample.data if sample.kept else encode_image(pixels, "JPEG", quality=KEPT_QUALITY)
-        quality = float(np.clip(-responses.min(axis=0).mean() / CLEAR_LINES, 0, 1))
-        return Extraction(_template(responses), crop, quality)
+        return _describe(region, crop)
 
     def compare(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
-        return agreements(probe, templates, rows)
+        posed = posed_scores(probe, templates, rows) - np.float32(POSE_COST)
+        best = np.maximum(agreements(probe, templates, rows), posed)
+        return best / chance_factors(probe, templates, rows)
 
     def smooth(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
-        return cosines(probe[:SKETCH_BYTES], templates, rows)
+        return cosines(layout.bare_sketch(probe), templates, rows)
+
+    def qualities(self, templates: Templates) -> Floats:
+        return layout.qualities(templates)
+
+    def framings(self, templates: Templates) -> np.ndarray:
+        return layout.framings(templates)
+
+    def other_looks(self, template: Template) -> dict[str, Templates]:
+        return {"mirrored": layout.mirrored(template)[np.newaxis]}
 
     def vectors(self, templates: Templates) -> Floats:
         return unpack(templates, SKETCH_LENGTH)
 
     def generate(self, count: int, seed: int) -> Templates:
         images = (palm_image(person, 0, seed) for person in range(count))
-        return self.stack([_template(line_responses(image)) for image in images])
+        return self.stack([_describe(image).template for image in images])
 
 
-def _template(responses: Floats) -> bytes:
-    return (
-        pack(sketch(responses)[None]).tobytes() + pack_code(competitive_code(responses)).tobytes()
-    )
+def _describe(region: Pixels, crop: bytes = b"") -> Extraction:
+    responses = line_responses(region)
+    quality, doubt = judge(region, responses)
+    quality = round(quality * layout.QUALITY_STEPS) / layout.QUALITY_STEPS
+    return Extraction(layout.make_template(responses, quality), crop, quality, doubt)

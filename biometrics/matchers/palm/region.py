@@ -30,8 +30,9 @@ FACE_SCORE = 0.5  # unless upright and large: a few equalised palms hold a doubt
 REMEDY = "give a square crop of the middle of the palm, without fingers or background"
 
 
-def check_region(pixels: Pixels) -> None:
-    if fault := _shape_fault(pixels) or _content_fault(pixels):
+def check_region(pixels: Pixels, region: Pixels) -> None:
+    """`region` is `pixels` as the matcher reads them."""
+    if fault := _shape_fault(pixels) or _content_fault(pixels, region.astype(np.float32)):
         raise BadSampleError(f"not a palm region: {fault}; {REMEDY}")
 
 
@@ -43,11 +44,10 @@ def _shape_fault(pixels: Pixels) -> str | None:
     return None
 
 
-def _content_fault(pixels: Pixels) -> str | None:
-    region = resize_region(pixels).astype(np.float32)
+def _content_fault(pixels: Pixels, region: Floats) -> str | None:
     level, blurred = region.mean(), _blur(region, 2.5)
     shading = (blurred - _blur(region, 10)).std()
-    lost_in_resizing = max(pixels.var() - region.var(), 0)
+    lost_in_resizing = max(pixels.var() - resize_region(pixels).var(), 0)
     detail = np.sqrt((region - blurred).var() + lost_in_resizing)
     if shading < FAINTEST_SHADING and detail < FINE:
         return "the image is blank"

@@ -1,0 +1,200 @@
+"""Compares palms that are turned, nearer or further, or lie another way up.
+
+The sketches guess the pose. Where a guess is promising, the probe's code is moved there as a field,
+correlated with the enrolled code in 16 blocks that may each give by a cell, and the pose is refined.
+Both need only what a template holds, so either side may be the one that was turned.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arrays import Floats, Rows, Template, Templates
+from ...kernels.compiling import helper, kernel
+from ...kernels.lanes import LANES, load, maximum, short_total, shorts, store
+from ...kernels.simd import read_only
+from .comparison import CELLS, CODE_BYTES, PLANE_BYTES, unpack_code
+from .fields import SCALES, TURNS, pose, warp
+from .guesses import (
+    GUESSES,
+    LENGTH,
+    NORM,
+    SHIFT,
+    SHIFTS,
+    Shorts,
+    fold,
+    guessed_probes,
+    score_guesses,
+    sketch_fields,
+)
+from .lines import ORIENTATIONS, gaussian_weights
+
+
+# These five were chosen on the settings half of Tongji.
+PROMISING = 0.26  # a guess's cosine
+TRIES = 3  # guesses that are followed up
+WORTH_REFINING = 0.15
+SURROUNDINGS_SIGMA = 2.0  # cells
+GIVE_COST = 4  # what a block pays for moving by a cell, in cells that agree
+
+WINDOW = 3  # cells around a guess's shift, a block's own give included
+SPAN = 2 * WINDOW + 1
+REACH = SHIFT + WINDOW
+PATCH = 8 + 2 * REACH  # the probe's cells that one block can meet, each way
+PROBE_UNIT, CODE_UNIT = 16, 8  # the lengths of vectors as integers
+PROBE_LIMIT = 30  # keeps a block's sum within 16 bits
+
+_ANGLES = np.arange(ORIENTATIONS) * 2 * np.pi / ORIENTATIONS
+_VECTORS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
+# A cell's three bits to its vector. No orientation gives 010 or 101.
+_BY_BITS = np.zeros((8, 2), np.float32)
+_BY_BITS[[1, 3, 7, 6, 4, 0]] = _VECTORS
+_CODE_VECTORS = np.rint(_BY_BITS * CODE_UNIT).astype(np.int16)
+_SURROUNDINGS = gaussian_weights(np.arange(CELLS), CELLS, SURROUNDINGS_SIGMA)
+# For each quarter turn, where each of the code's bits lands: by row and column in a block, and block.
+_cells = np.arange(CELLS * CELLS).reshape(4, 4, 8, 8).swapaxes(1, 2).reshape(CELLS, CELLS)
+_SOURCES = np.array(
+    [np.rot90(_cells, turn).reshape(4, 8, 4, 8).transpose(1, 3, 0, 2) for turn in range(4)]
+).reshape(4, 64, LANES).astype(np.uint16)
+
+
+def posed_scores(probe: Template, templates: Templates, rows: Rows) -> Floats:
+    """The correlation at the best pose found, up to about 1; 0 where no guess was promising."""
+    first, second, third = unpack_code(probe[-CODE_BYTES:]).view(np.uint8)
+    field = _BY_BITS.T[:, first + 2 * second + 4 * third]
+    field = np.ascontiguousarray(np.moveaxis(field - _SURROUNDINGS @ field @ _SURROUNDINGS.T, 0, 2))
+    scores = np.zeros(len(rows), np.float32)
+    own = read_only(probe[np.newaxis]), read_only(np.zeros(1, np.int64))
+    _posed_scores(*own, field, read_only(templates), read_only(rows), scores)
+    return scores
+
+
+@kernel
+def _posed_scores(
+    probe: Templates, first: Rows, field: Floats, templates: Templates, rows: Rows, scores: Floats
+) -> None:
+    probes = guessed_probes(probe, first)
+    fields, folded = np.empty((LENGTH, LANES), np.float32), np.empty((LENGTH, LANES), np.int16)
+    guessed, best = np.empty((len(GUESSES) * 4, LANES), np.int16), np.empty(LANES, np.int16)
+    whole = np.ones(LANES, np.float32)
+    # The probe in each pose, made when it is first needed.
+    patches = np.empty((TURNS, SCALES, PATCH * PATCH * 2, LANES), np.int16)
+    weights = np.zeros((TURNS, SCALES, 2 * REACH + 1, 2 * REACH + 1), np.float32)
+    code, sums = np.empty((64 * 2, LANES), np.int16), np.empty((SPAN * SPAN, LANES), np.int16)
+    for start in range(0, len(rows), LANES):
+        some = rows[start : start + LANES]
+        sketch_fields(templates, some, fields)
+        fold(fields, whole, folded)
+        score_guesses(probes, folded, guessed, best)
+        for lane in range(len(some)):
+            for _ in range(TRIES if best[lane] >= PROMISING * NORM**2 else 0):
+                guess, quarter = _take_best(guessed, lane)
+                if guess < 0:
+                    break
+                _turn_code(templates[some[lane], -CODE_BYTES:], quarter, code)
+                found = _refine(field, patches, weights, code, sums, guess)
+                scores[start + lane] = max(scores[start + lane], found)
+
+
+@helper
+def _take_best(guessed: Shorts, lane: int) -> tuple[int, int]:
+    """The best guess left and its quarter turn, or -1. Its other shifts go with it."""
+    chosen, highest = -1, int(PROMISING * NORM**2)
+    for at in range(len(guessed)):
+        if guessed[at, lane] > highest:
+            chosen, highest = at, guessed[at, lane]
+    guess, quarter = chosen // 4, chosen % 4
+    for shift in range(SHIFTS if chosen >= 0 else 0):
+        guessed[(guess - guess % SHIFTS + shift) * 4 + quarter, lane] = 0
+    return guess, quarter
+
+
+@helper
+def _turn_code(packed: Template, quarter: int, code: Shorts) -> None:
+    """Fill `code` with the vectors of each cell of a block, with a lane for each block."""
+    sign = 1 - 2 * (quarter % 2)
+    for cell in range(64):
+        for block in range(LANES):
+            at, bit = _SOURCES[quarter, cell, block] >> 3, _SOURCES[quarter, cell, block] & 7
+            bits = 0
+            for plane in range(3):
+                bits |= (packed[plane * PLANE_BYTES + at] >> bit & 1) << plane
+            code[2 * cell, block] = sign * _CODE_VECTORS[bits, 0]
+            code[2 * cell + 1, block] = sign * _CODE_VECTORS[bits, 1]
+
+
+@helper
+def _refine(
+    field: Floats, patches: Shorts, weights: Floats, code: Shorts, sums: Shorts, guess: int
+) -> float:
+    """Climb from a guess through the neighbouring poses, for as long as the score rises."""
+    turn, scale, down, right = GUESSES[guess]
+    best, seen = 0.0, np.zeros((TURNS, SCALES), np.bool_)
+    while True:
+        around = (turn, scale), (turn - 1, scale), (turn + 1, scale), (turn, scale - 1), (turn, scale + 1)
+        for t, s in around:
+            if 0 <= t < TURNS and 0 <= s < SCALES and not seen[t, s]:
+                seen[t, s] = True
+                if weights[t, s, 0, 0] == 0:
+                    _pose_probe(field, t, s, patches[t, s], weights[t, s])
+                found = _correlate(patches[t, s], weights[t, s], code, sums, down, right)
+                if found > best:
+                    best, turn, scale = found, t, s
+                if best < WORTH_REFINING:
+                    return best
+        if (turn, scale) == around[0]:
+            return best
+
+
+@helper
+def _pose_probe(field: Floats, turn: int, scale: int, patches: Shorts, weights: Floats) -> None:
+    """Fill in each block's patch, and each shift's weight, which makes up for a small overlap."""
+    angle, size = pose(turn, scale)
+    side = CELLS + 2 * REACH
+    moved = np.empty((side, side, 2), np.float32)
+    reached = warp(field, angle, size, 2 * angle, (1 - side) / 2, (1 - side) / 2, moved)
+    power = np.zeros((side + 1, side + 1))  # summed from the corner
+    for y in range(side):
+        line = 0.0
+        for x in range(side):
+            line += moved[y, x, 0] ** 2 + moved[y, x, 1] ** 2
+            power[y + 1, x + 1] = power[y, x + 1] + line
+    mean = power[side, side] / reached + 1e-3
+    levels, gain = np.empty(moved.size, np.int16), np.float32(PROBE_UNIT / np.sqrt(mean))
+    for at, value in enumerate(moved.ravel()):
+        levels[at] = min(max(np.rint(value * gain), -PROBE_LIMIT), PROBE_LIMIT)
+    for y in range(PATCH):
+        for at in range(PATCH * 2):
+            for block in range(LANES):
+                source = (block // 4 * 8 + y) * side * 2 + block % 4 * 16 + at
+                patches[y * PATCH * 2 + at, block] = levels[np.uint64(source)]
+    for y in range(2 * REACH + 1):
+        for x in range(2 * REACH + 1):
+            met = power[y + CELLS, x + CELLS] - power[y, x + CELLS] - power[y + CELLS, x] + power[y, x]
+            share = max(met / (mean * CELLS**2), 0.4)
+            weights[y, x] = LANES / (share**0.7 * CELLS**2 * PROBE_UNIT * CODE_UNIT)
+
+
+@helper
+def _correlate(
+    patches: Shorts, weights: Floats, code: Shorts, sums: Shorts, down: int, right: int
+) -> float:
+    """The best correlation among the shifts around (down, right)."""
+    top, left = SHIFT + down, SHIFT + right
+    for y in range(SPAN):
+        for x in range(SPAN):
+            total = shorts(0)
+            for row in range(8):
+                start = ((top + y + row) * PATCH + left + x) * 2
+                for at in range(16):
+                    total += load(patches, (start + at) * LANES) * load(code, (row * 16 + at) * LANES)
+            store(sums, y * SPAN + x, 0, total >> 4)  # so that the 16 blocks' sum fits too
+    cost, best = GIVE_COST * PROBE_UNIT * CODE_UNIT // LANES, 0.0
+    for y in range(1, SPAN - 1):
+        for x in range(1, SPAN - 1):
+            settled = load(sums, y * SPAN + x, 0)
+            for row in range(-1, 2):
+                for column in range(-1, 2):
+                    paid = cost * 3 // 2 if row and column else cost
+                    settled = maximum(settled, load(sums, (y + row) * SPAN + x + column, 0) - paid)
+            best = max(best, short_total(settled) * weights[top + y, left + x])
+    return best
