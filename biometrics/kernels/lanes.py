@@ -105,7 +105,9 @@ to_floats = _unary(lambda b, v: b.sitofp(v, ir.VectorType(ir.FloatType(), LANES)
 to_ints = _unary(lambda b, v: b.fptosi(v, ir.VectorType(cgutils.int32_t, LANES)), INTS)
 to_bytes = _unary(lambda b, v: b.trunc(v, ir.VectorType(cgutils.int8_t, LANES)), Lanes(types.uint8))
 highest = _unary(vector_function("vector.reduce.smax", reduces=True), types.int32)
-to_shorts = _unary(lambda b, v: b.fptosi(_round(b, v), ir.VectorType(ir.IntType(16), LANES)), SHORTS)
+to_shorts = _unary(
+    lambda b, v: b.fptosi(_round(b, v), ir.VectorType(ir.IntType(16), LANES)), SHORTS
+)
 short_total = _unary(vector_function("vector.reduce.add", reduces=True), types.int16)
 bits_of = _unary(lambda b, v: b.bitcast(v, ir.VectorType(cgutils.int32_t, LANES)), INTS)
 _add_up = vector_function("vector.reduce.fadd", reduces=True)

@@ -3,6 +3,8 @@
 A line at the angle a is the vector (cos 2a, sin 2a), since half a turn leaves a line as it was.
 """
 
+import math
+
 import numpy as np
 
 from ...arrays import Floats
@@ -29,8 +31,8 @@ def warp(
     that the field does not reach get zero. Returns how many it reaches.
     """
     last = len(field) - 1
-    cos, sin = np.float32(np.cos(angle) / size), np.float32(np.sin(angle) / size)
-    spin_cos, spin_sin = np.float32(np.cos(spin)), np.float32(np.sin(spin))
+    cos, sin = math.cos(angle) / size, math.sin(angle) / size
+    spin_cos, spin_sin = math.cos(spin), math.sin(spin)
     reached = 0
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):

@@ -61,7 +61,7 @@ def sketch_fields(templates: Templates, rows: Rows, fields: Floats) -> None:
 def fold(fields: Floats, weights: Floats, folded: Shorts) -> None:
     """Each four places that quarter turns exchange, as their Fourier transform.
 
-    The four turns then cost 6 products instead of 16. A lane's length becomes NORM times its weight.
+    The four turns then cost 6 products instead of 16. A lane's length is NORM times its weight.
     """
     power = floats(1e-6)
     for at in range(LENGTH):

@@ -29,6 +29,8 @@ def without_padding(region: Pixels) -> Pixels:
     skin = depth > 2
     nearest = ndimage.distance_transform_edt(~skin, return_distances=False, return_indices=True)
     shade = ndimage.gaussian_filter(region[tuple(nearest)].astype(float), 4)
-    grain = ndimage.gaussian_filter(np.random.default_rng(region.sum()).normal(size=skin.shape), 1.5)
+    grain = ndimage.gaussian_filter(
+        np.random.default_rng(region.sum()).normal(size=skin.shape), 1.5
+    )
     grain *= (region - shade)[skin].std() / grain.std()
     return np.where(skin, region, (shade + grain).clip(0, 255).astype(np.uint8))

@@ -1,12 +1,11 @@
 """Compares palms that are turned, nearer or further, or lie another way up.
 
 The sketches guess the pose. Where a guess is promising, the probe's code is moved there as a field,
-correlated with the enrolled code in 16 blocks that may each give by a cell, and the pose is refined.
+correlated with the enrolled code in 16 blocks that may each give by a cell, and then refined.
 Both need only what a template holds, so either side may be the one that was turned.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arrays import Floats, Rows, Template, Templates
 from ...kernels.compiling import helper, kernel
@@ -27,7 +26,6 @@ from .guesses import (
     sketch_fields,
 )
 from .lines import ORIENTATIONS, gaussian_weights
-
 
 # These five were chosen on the settings half of Tongji.
 PROMISING = 0.26  # a guess's cosine
@@ -50,11 +48,15 @@ _BY_BITS = np.zeros((8, 2), np.float32)
 _BY_BITS[[1, 3, 7, 6, 4, 0]] = _VECTORS
 _CODE_VECTORS = np.rint(_BY_BITS * CODE_UNIT).astype(np.int16)
 _SURROUNDINGS = gaussian_weights(np.arange(CELLS), CELLS, SURROUNDINGS_SIGMA)
-# For each quarter turn, where each of the code's bits lands: by row and column in a block, and block.
+# For each quarter turn, the code's bit that lands in each cell of each block.
 _cells = np.arange(CELLS * CELLS).reshape(4, 4, 8, 8).swapaxes(1, 2).reshape(CELLS, CELLS)
-_SOURCES = np.array(
-    [np.rot90(_cells, turn).reshape(4, 8, 4, 8).transpose(1, 3, 0, 2) for turn in range(4)]
-).reshape(4, 64, LANES).astype(np.uint16)
+_SOURCES = (
+    np.array(
+        [np.rot90(_cells, turn).reshape(4, 8, 4, 8).transpose(1, 3, 0, 2) for turn in range(4)]
+    )
+    .reshape(4, 64, LANES)
+    .astype(np.uint16)
+)
 
 
 def posed_scores(probe: Template, templates: Templates, rows: Rows) -> Floats:
@@ -130,7 +132,13 @@ def _refine(
     turn, scale, down, right = GUESSES[guess]
     best, seen = 0.0, np.zeros((TURNS, SCALES), np.bool_)
     while True:
-        around = (turn, scale), (turn - 1, scale), (turn + 1, scale), (turn, scale - 1), (turn, scale + 1)
+        around = (
+            (turn, scale),
+            (turn - 1, scale),
+            (turn + 1, scale),
+            (turn, scale - 1),
+            (turn, scale + 1),
+        )
         for t, s in around:
             if 0 <= t < TURNS and 0 <= s < SCALES and not seen[t, s]:
                 seen[t, s] = True
@@ -169,7 +177,12 @@ def _pose_probe(field: Floats, turn: int, scale: int, patches: Shorts, weights: 
                 patches[y * PATCH * 2 + at, block] = levels[np.uint64(source)]
     for y in range(2 * REACH + 1):
         for x in range(2 * REACH + 1):
-            met = power[y + CELLS, x + CELLS] - power[y, x + CELLS] - power[y + CELLS, x] + power[y, x]
+            met = (
+                power[y + CELLS, x + CELLS]
+                - power[y, x + CELLS]
+                - power[y + CELLS, x]
+                + power[y, x]
+            )
             share = max(met / (mean * CELLS**2), 0.4)
             weights[y, x] = LANES / (share**0.7 * CELLS**2 * PROBE_UNIT * CODE_UNIT)
 
@@ -186,7 +199,9 @@ def _correlate(
             for row in range(8):
                 start = ((top + y + row) * PATCH + left + x) * 2
                 for at in range(16):
-                    total += load(patches, (start + at) * LANES) * load(code, (row * 16 + at) * LANES)
+                    total += load(patches, (start + at) * LANES) * load(
+                        code, (row * 16 + at) * LANES
+                    )
             store(sums, y * SPAN + x, 0, total >> 4)  # so that the 16 blocks' sum fits too
     cost, best = GIVE_COST * PROBE_UNIT * CODE_UNIT // LANES, 0.0
     for y in range(1, SPAN - 1):

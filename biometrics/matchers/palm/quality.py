@@ -20,7 +20,9 @@ def judge(region: Pixels, responses: Floats) -> tuple[float, str | None]:
     grain = np.abs(np.diff(np.diff(levels, 2, axis=0), 2, axis=1)).mean()
     lines = np.exp(2j * np.pi / ORIENTATIONS * winners(responses))
     varying = lines - lines.mean()
-    sameness = np.mean([varying[1:] * varying[:-1].conj(), (varying[:, 1:] * varying[:, :-1].conj()).T])
+    sameness = np.mean(
+        [varying[1:] * varying[:-1].conj(), (varying[:, 1:] * varying[:, :-1].conj()).T]
+    )
     clipped = np.mean((region >= 253) | (region <= 2))
     flaws = [
         (grain / max(strength, 1e-6), 4, 19, "is dark or grainy; capture it in more light"),

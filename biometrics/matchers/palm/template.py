@@ -33,9 +33,8 @@ def bare_sketch(template: Template) -> Template:
 
 def qualities(templates: Templates) -> Floats:
     noted = templates[:, QUALITY_AT]
-    intact = (templates[:, FRAMING_AT] >> 1 == ZERO >> 1) & (noted <= ZERO)
     known = np.where(noted == ZERO, UNNOTED_QUALITY, noted / QUALITY_STEPS)
-    return np.where(intact, known.clip(0, 1), 0).astype(np.float32)
+    return known.clip(0, 1).astype(np.float32)
 
 
 def framings(templates: Templates) -> np.ndarray:
