@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from ...biometrics.modalities import BLANKS
 from .entries import SourceError, subject_id
-from .tables import Converted
+from .tables import SCIENTIFIC, Converted
 
 # Rounded numbers and error values: each could stand for several people.
-MANGLED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d+|#(#+|N/A|NV|[¡¿]?[A-ZÑ/0]+[!?])|Err:\d{3}")
+MANGLED_ID = re.compile(rf"{SCIENTIFIC.pattern}|Err:\d{{3}}|#(#+|N/A|NV|[¡¿]?[A-ZÑ/0]+[!?])")
 WHOLE_DECIMAL = re.compile(r"(\d+)[.,]0{1,2}")  # `1.000` may be a thousand
 FILLER = re.compile(
     r"[\W_]*(na|n[\W_]+[ad]|nan|nil|none|null|undefined|unknown|unk|missing|empty|blanks?|pending"

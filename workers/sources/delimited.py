@@ -18,7 +18,7 @@ SAVE_AS_CSV = "save it as CSV UTF-8"
 
 
 def csv_sheet(file: TextIOWrapper, name: str) -> Sheet:
-    return Sheet(name, _tables(file, name))
+    return Sheet("", _tables(file, name))
 
 
 def _tables(file: TextIO, name: str) -> Iterator[Table]:

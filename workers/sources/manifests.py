@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from io import TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
@@ -11,11 +10,11 @@ from ...biometrics.errors import BiometricError
 from ...biometrics.modalities import modality_of, position_of, spelled_position
 from ...biometrics.samples import Entry, Rejected
 from .cells import number_in, path_in, subject_in
-from .delimited import SAVE_AS_CSV, csv_sheet
 from .entries import Listing, SourceError, printable, rejection, settle_modality
 from .fields import Fields, field_columns
 from .file_names import Label, label_of
 from .headings import ACCEPTED, Header, kinds_named, listed, read_header
+from .spreadsheets import open_sheets
 from .tables import Row, Sheet, Table
 
 TELLING_ROWS = 1000  # these show what a column holds, where its heading leaves a doubt
@@ -29,31 +28,27 @@ def list_manifest(
     dpi: int | None,
     fields: Sequence[str],
 ) -> Listing:
-    """The manifest in `file`, whose paths start at `folder`. It closes the file."""
-    try:
-        with TextIOWrapper(file, encoding="utf-8-sig", newline="") as text:
-            name, table = _find_table([csv_sheet(text, name)], name)
-            rows = _filled_rows(table)
-            first = list(islice(rows, TELLING_ROWS))
-            telling = [row[1] for row in first if not isinstance(row, Rejected)]
-            header = read_header(table.header, telling, modality, name)
-            columns = field_columns(header, fields, name)
-            reader = _RowReader(header, folder, modality, dpi, Fields(columns))
-            listing = Listing.of(chain.from_iterable(map(reader.read, chain(first, rows))))
-    except UnicodeDecodeError:
-        problem = f"{name} is not UTF-8 text. If it is a manifest, {SAVE_AS_CSV}"
-        raise SourceError(problem) from None
+    """The manifest in `file`, whose paths start at `folder`."""
+    with open_sheets(file, name) as sheets:
+        table = _find_table(sheets, name)
+        rows = _filled_rows(table)
+        first = list(islice(rows, TELLING_ROWS))
+        telling = [row[1] for row in first if not isinstance(row, Rejected)]
+        header = read_header(table.header, telling, modality, name)
+        columns = field_columns(header, fields, name)
+        reader = _RowReader(header, folder, modality, dpi, Fields(columns))
+        listing = Listing.of(chain.from_iterable(map(reader.read, chain(first, rows))))
     ignored = [listed([header.cells[at]]) for at in header.unused if at not in columns.values()]
     return replace(listing, fields=reader.fields.by_subject, ignored=ignored)
 
 
-def _find_table(sheets: Iterable[Sheet], name: str) -> tuple[str, Table]:
+def _find_table(sheets: Iterable[Sheet], name: str) -> Table:
     found: list[tuple[str, Table]] = []
     nearest: tuple[int, int, list[str]] = 0, 0, []
     for sheet in sheets:
         for table in sheet.tables:
             if (kinds := kinds_named(table.header)) == 2:
-                found.append((sheet.name, table))
+                found.append((sheet.title, table))
                 break
             filled = sum(bool(cell.strip()) for cell in table.header)
             if (kinds, filled) > nearest[:2]:
@@ -62,7 +57,13 @@ def _find_table(sheets: Iterable[Sheet], name: str) -> tuple[str, Table]:
         seen = f": it has {listed(nearest[2])}" if nearest[2] else ""
         problem = f"{name} has no header row that is understood{seen}. {ACCEPTED}"
         raise SourceError(problem, "unclear_header")
-    return found[0]
+    if len(found) > 1:  # an unused copy of the form is no rival
+        found = [one for one in found if next(_filled_rows(one[1]), None)] or found[:1]
+    if len(found) > 1:  # they may be drafts, people who left, or sites that each count from 1
+        titles = listed([title for title, _ in found])
+        problem = f"{name} has several sheets that list samples ({titles}); hide all but one"
+        raise SourceError(problem, "several_sheets")
+    return found[0][1]
 
 
 def _filled_rows(table: Table) -> Iterator[Row | Rejected]:
@@ -102,7 +103,9 @@ class _RowReader:
         yield from self.fields.add(subject, cells, where)
         paths = {at: path for at in header.files if (path := path_in(cells[at]))}
         if not paths:
-            yield Rejected(where, subject, "the path is empty; name a file")
+            yield Rejected(
+                where, subject, "the path is empty; name a file (pasted pictures are not read)"
+            )
         for at, path in paths.items():
             try:
                 yield self._entry(subject, path, header.files[at], cells)
