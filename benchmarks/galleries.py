@@ -125,7 +125,7 @@ class Desk:
 
     def __init__(self, node: Node) -> None:
         self.client, store = node.client(), Store(node.store)
-        self.home = Home(store, Broker(find_broker(node.store) or "", store.uid, None))
+        self.home = Home(store, Broker(find_broker(node.store) or "", store, None))
 
     def search(self, probe: dict[str, np.ndarray], request: Search) -> tuple[Found, float]:
         stamps = {modality: load_matcher(DEFAULT_MATCHERS[modality]).stamp for modality in probe}

@@ -21,10 +21,9 @@ class _Bar:
 
     def show(self, progress: Progress) -> None:
         job, waited = progress.job, time.monotonic() - self._started
-        stalled = job.state == "queued" and not progress.workers and waited > NO_WORKER_SECONDS
-        if stalled and not self._warned:
+        if progress.lacking and waited > NO_WORKER_SECONDS and not self._warned:
             self._warned = True
-            warn(f"Job {job.id} waits for a worker; start `idsieve up` or `idsieve worker`.")
+            warn(f"Job {job.id} waits for a worker: {progress.lacking}. See `idsieve status`.")
         if waited < QUIET_SECONDS or not sys.stderr.isatty():
             return
         if self._bar is None:

@@ -3,6 +3,14 @@
 from typing import Any
 
 REMEDIES = {
+    "already_up": "stop the other `idsieve up` first",
+    "copied_store": "stop its workers first, or unset IDSIEVE_CLUSTER_KEY to use this copy alone",
+    "crashed": "then run `idsieve job retry ID`",
+    "not_home_node": "to extract for the cluster, run `idsieve worker --role extract`;"
+    " on the home node check --store, and start a new one with `idsieve up`",
+    "overrun": "if it needs longer, raise IDSIEVE_TASK_SECONDS and run `idsieve job retry ID`",
+    "wrong_store": "to use the cluster, point --store or IDSIEVE_STORE at a folder with no store;"
+    " to use this store, unset IDSIEVE_CLUSTER_KEY or give it a key of its own",
     "in_use": "stop `idsieve up`, its workers and other commands first",
     "not_written": "run `idsieve check`",
     "bad_dpi": "correct --dpi or the dpi column",

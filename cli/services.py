@@ -7,7 +7,10 @@ import typer
 
 from ..biometrics.errors import SettingError
 from ..workers.admin.status import Status
-from ..workers.processes.worker import Role, serve
+from ..workers.dispatch.health import lacking
+from ..workers.errors import JobError
+from ..workers.processes.logs import log_as_json
+from ..workers.processes.worker import Role, make_store, serve
 from .session import Exit, Session, command, group
 from .terminal import count, table, when
 
@@ -26,8 +29,7 @@ MetricsPort = Annotated[
 @command(app, "idsieve up")
 def up(session: Session, concurrency: Concurrency = 0, metrics_port: MetricsPort = 0) -> None:
     """Run the workers, and a private Redis unless IDSIEVE_BROKER names one."""
-    from ..workers.processes.logs import log_as_json
-    from ..workers.processes.supervisor import supervise
+    from ..workers.processes.supervisor import supervise, workers
 
     def ready() -> None:
         folder = str(session.settings.folder)
@@ -35,7 +37,7 @@ def up(session: Session, concurrency: Concurrency = 0, metrics_port: MetricsPort
         sys.stdout.flush()
 
     log_as_json()
-    supervise(session.settings, [str(concurrency), str(metrics_port)], ready)
+    supervise(session.settings, workers(concurrency, metrics_port), ready)
 
 
 @command(app, "IDSIEVE_BROKER=redis://:PASSWORD@HOST idsieve worker --role extract")
@@ -51,8 +53,13 @@ def worker(
     if metrics_port and role not in (Role.ALL, Role.SEARCH):
         raise SettingError("the search worker serves the metrics of all workers")
     if role == Role.ALL:
+        if session.settings.is_remote:  # it would make an empty store, and answer from that
+            raise JobError(f"there is no store in {session.settings.folder}", "not_home_node")
         up(session, concurrency, metrics_port)
     else:
+        log_as_json()
+        if role != Role.EXTRACT:
+            make_store(session.settings)
         serve(session.settings, role, concurrency, metrics_port)
 
 
@@ -102,6 +109,8 @@ def _worker_lines(found: Status) -> list[str]:
         lines.append(
             "Queued tasks: " + ", ".join(f"{n} {name}" for name, n in found.queues.items())
         )
+    if problem := lacking(found.worker_list, found.queues):
+        lines.append(f"They wait, because {problem}.")
     if found.failures:
         failures = ((one.job, one.kind, one.error) for one in found.failures)
         lines += ["Recent failures:", *table(("job", "kind", "error"), failures, "  ")]

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ import typer
 
 from ..biometrics.errors import SettingError
 from ..workers.client import Client
+from ..workers.dispatch.overruns import ending_with
 from ..workers.errors import USER_ERRORS, explaining_errors
 from ..workers.register import Register
 from ..workers.requests import Request
@@ -94,6 +96,21 @@ def group(help: str) -> typer.Typer:
     )
 
 
+def _report(error: Exception, json: bool) -> Exit:
+    code = getattr(error, "code", "system")
+    warn(f"error: {worded(str(error), code)}")
+    if json:
+        print_json({"error": worded(str(error), code), "code": code})
+    return Exit.USAGE if isinstance(error, SettingError) else Exit.FAILED
+
+
+def _end_now(error: Exception, json: bool) -> None:
+    """From another thread, when the command's own is stuck."""
+    status = _report(error, json)
+    sys.stdout.flush()
+    os._exit(status)
+
+
 def command(app: typer.Typer, example: str, name: str | None = None) -> Callable[[Any], Any]:
     """Register `function(session, ...)`, which returns an `Exit` or None, as a command."""
 
@@ -101,16 +118,12 @@ def command(app: typer.Typer, example: str, name: str | None = None) -> Callable
         @functools.wraps(function)
         def run(store: Path | None, gallery: str, json: bool, **options: Any) -> None:
             try:
-                with explaining_errors():
+                with explaining_errors(), ending_with(functools.partial(_end_now, json=json)):
                     status = function(Session(store, gallery_name(gallery), json), **options)
             except BrokenPipeError:  # the reader, such as `head`, has seen enough
                 raise
             except (*USER_ERRORS, OSError) as error:
-                code = getattr(error, "code", "system")
-                warn(f"error: {worded(str(error), code)}")
-                if json:
-                    print_json({"error": worded(str(error), code), "code": code})
-                status = Exit.USAGE if isinstance(error, SettingError) else Exit.FAILED
+                status = _report(error, json)
             raise typer.Exit(int(status or Exit.DONE))
 
         own = list(inspect.signature(function).parameters.values())[1:]

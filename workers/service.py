@@ -13,9 +13,11 @@ from typing import Any, Self, TypeVar
 from ..biometrics.errors import SettingError
 from ..storage.ledger import jobs
 from ..storage.ledger.jobs import Job, JobState
+from ..storage.ledger.sweeper import Worker
 from .admin.status import Status
 from .callers import Caller, Role
 from .dispatch.chunks import Row, read_chunks
+from .dispatch.health import are_reporting
 from .dispatch.home import OUTCOME_PAGE, Progress, Submission
 from .dispatch.link import Link
 from .errors import USER_ERRORS, BrokerError, JobFailedError, JobTimeoutError
@@ -29,6 +31,7 @@ from .validation import checked_listing, checked_request, gallery_name
 R = TypeVar("R")
 
 POLL_SECONDS = 0.5
+UNATTENDED = 3  # times the limit for a frozen worker, which is enough to replace one
 
 log = logging.getLogger("idsieve")
 
@@ -155,12 +158,17 @@ class Service:
         return status if who.may(Role.ADMIN, None) else replace(status, failures=[])
 
     def has_worker_here(self, role: str) -> bool:
-        """Whether this machine runs a worker of that role, or of any for "all", that takes work."""
+        """Whether this machine runs a worker of that role that takes work; "all" is `up`'s two."""
         from .dispatch.runner import machine_name
 
-        here, every = f"{machine_name()}:", self._link.home().workers()
-        workers = [w for w in every if w.name.removeprefix("remote/").startswith(here)]
-        return any(role in (worker.role, "all") and not worker.problem for worker in workers)
+        def here() -> list[Worker]:
+            every, prefix = self._link.home().workers(), f"{machine_name()}:"
+            return [w for w in every if w.name.removeprefix("remote/").startswith(prefix)]
+
+        every_role = {"extract"} if self.settings.is_remote else {"search", "enroll"}
+        if (broker := self._link.broker()) and broker.problem():
+            return False
+        return are_reporting(here, every_role if role == "all" else {role})
 
     def _submit(
         self,
@@ -196,7 +204,8 @@ class Service:
                     self._result(progress)
 
     def _prepare(self, detached: bool) -> None:
-        if self._link.broker() is None and detached and self._link.is_alone():
+        self._link.broker()
+        if detached and self._link.has_no_workers():
             raise BrokerError("no worker would run a detached job", "no_worker")
 
     def _progress(self, who: Caller, job: str) -> Progress:
@@ -218,12 +227,17 @@ class Service:
         self, job: str, patience: Patience | None, enough: Callable[[Progress], bool]
     ) -> Progress:
         home, patience = self._link.home(), patience or Patience()
+        attended = time.monotonic()
         while True:
             progress = home.progress(job)
             patience.on_progress(progress)
             if progress.job.state.ended or enough(progress):
                 return progress
             left = patience.left(job)
+            if not progress.lacking:
+                attended = time.monotonic()
+            elif time.monotonic() > attended + UNATTENDED * self.settings.frozen_seconds:
+                raise BrokerError(progress.lacking, "no_worker")
             if (broker := home.broker) is None:
                 self._link.inline.step(progress.job, left)
             elif not broker.wait_for_notice(job, min(POLL_SECONDS, left)):

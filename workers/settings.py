@@ -1,16 +1,19 @@
-"""Where the store and the broker are, and the keys. Keys never come from arguments."""
+"""Where the store and the broker are, the keys, and time limits. Keys never come from arguments."""
 
 import getpass
 import os
 import socket
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_data_path
 
 from ..storage.database import DATABASE_FILE, Store
 from .errors import JobError
 
+_LIMITS = {"frozen_seconds": "IDSIEVE_FROZEN_SECONDS", "task_seconds": "IDSIEVE_TASK_SECONDS"}
 _NOT_TEXT = "it is not text; `openssl rand -hex 32` makes a key"
 
 
@@ -20,25 +23,46 @@ class Settings:
     broker: str | None = field(default=None, repr=False)  # a Redis URL, perhaps with a password
     key: str | None = field(default=None, repr=False)
     cluster_key: str | None = field(default=None, repr=False)
+    frozen_seconds: float = 15  # a process that gives no sign of life for this long is replaced
+    task_seconds: float = 300  # for a probe or a chunk; room for first downloads and compiling
 
     @classmethod
     def from_environment(cls, folder: Path | str | None = None) -> "Settings":
         folder = folder or os.environ.get("IDSIEVE_STORE") or user_data_path("idsieve")
         broker = read_secret("IDSIEVE_BROKER")
         keys = read_secret("IDSIEVE_KEY"), read_secret("IDSIEVE_CLUSTER_KEY")
-        return cls(Path(folder).expanduser().absolute(), broker, *keys)
+        settings = cls(Path(folder).expanduser().absolute(), broker, *keys)
+        limits: dict[str, Any] = {n: _seconds(_LIMITS[n], getattr(cls, n)) for n in _LIMITS}
+        return replace(settings, **limits)
+
+    @property
+    def in_cluster(self) -> bool:
+        return bool(self.broker and self.cluster_key)
 
     @property
     def is_remote(self) -> bool:
         """Whether the store is on another machine, which is reached through the broker."""
-        return bool(self.broker and self.cluster_key) and not (self.folder / DATABASE_FILE).exists()
+        return self.in_cluster and not (self.folder / DATABASE_FILE).exists()
 
     def require_store_here(self) -> None:
         if self.is_remote:
             raise JobError("this needs the store itself; do it on the home node", "not_home")
 
     def open_store(self, *, create: bool = False) -> Store:
-        return Store(self.folder, self.key, create=create)
+        """In a cluster, only the cluster's own store is opened, and no second one is made."""
+        if not (self.broker and self.cluster_key):
+            return Store(self.folder, self.key, create=create)
+        from .transport.binding import Binding
+        from .transport.connection import connect
+
+        with closing(connect(self.broker)) as redis, ExitStack() as refused:
+            binding = Binding(redis, self.cluster_key)
+            if create:
+                binding.require_vacant(self.folder)
+            store = refused.enter_context(Store(self.folder, self.key, create=create))
+            binding.require_own(store)
+            refused.pop_all()
+        return store
 
     def environment(self) -> dict[str, str]:
         """The environment in which another process has these settings."""
@@ -46,7 +70,14 @@ class Settings:
         values = dict(os.environ, IDSIEVE_STORE=str(self.folder))
         for name, secret in secrets.items():
             values |= {f"IDSIEVE_{name}": secret or "", f"IDSIEVE_{name}_FILE": ""}
-        return values
+        return values | {variable: str(getattr(self, name)) for name, variable in _LIMITS.items()}
+
+
+def _seconds(name: str, default: float) -> float:
+    with suppress(ValueError):
+        if 1 <= (seconds := float(os.environ.get(name) or default)) <= 10**6:
+            return seconds
+    raise JobError(f"{name} must be a number of seconds from 1 to 1000000")
 
 
 def read_secret(name: str) -> str | None:

@@ -94,10 +94,8 @@ def _requeue(db: Connection, task: int, attempt: int, lease_until: float) -> Non
     ).fetchall()
     for job, crashes in rows:
         if crashes >= MAX_CRASHES:
-            reason = (
-                f"{crashes} workers in a row died on it; check memory, then `idsieve job retry`"
-            )
-            jobs.end(db, job, JobState.FAILED, reason)
+            reason = f"{crashes} workers in a row died on it; check the machine's memory"
+            jobs.end(db, job, JobState.FAILED, reason, "crashed")
 
 
 def report_alive(db: Connection, name: str, role: str, problem: str | None) -> None:

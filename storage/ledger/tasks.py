@@ -24,6 +24,7 @@ class Lease:
     closing: bool
     crashes: int  # workers that died on it since it last made progress
     cursor: int  # how far earlier attempts got
+    size: int  # its inputs
 
 
 def next_in_turn(db: Connection, queues: Sequence[str], job: str | None = None) -> int | None:
@@ -41,14 +42,14 @@ def next_in_turn(db: Connection, queues: Sequence[str], job: str | None = None) 
 def claim(db: Connection, queues: Sequence[str], worker: str, job: str | None) -> Lease | None:
     rows = db.execute(
         "UPDATE tasks SET state = 'running', attempt = attempt + 1, worker = ?, lease_until = ?"
-        " WHERE id = ? RETURNING id, attempt, job, ordinal, queue, closing, crashes, cursor",
+        " WHERE id = ? RETURNING id, attempt, job, ordinal, queue, closing, crashes, cursor, size",
         (worker, time.time() + LEASE_SECONDS, next_in_turn(db, queues, job)),
     ).fetchall()
     if not rows:
         return None
-    task, attempt, job, ordinal, queue, closing, crashes, cursor = rows[0]
+    task, attempt, job, ordinal, queue, closing, *counts = rows[0]
     db.execute("UPDATE jobs SET state = 'running' WHERE id = ? AND state = 'queued'", (job,))
-    return Lease(task, attempt, str(job), ordinal, queue, bool(closing), crashes, cursor)
+    return Lease(task, attempt, str(job), ordinal, queue, bool(closing), *counts)
 
 
 def renew(db: Connection, lease: Lease) -> bool:
@@ -140,6 +141,16 @@ def queued_for(db: Connection, job: str) -> list[str]:
     """The queues in which one of the job's next tasks waits."""
     query = "SELECT queue, state FROM tasks WHERE job = ? ORDER BY closing, ordinal LIMIT 64"
     return sorted({queue for queue, state in db.execute(query, (job,)) if state == "queued"})
+
+
+def unattended(db: Connection, job: str) -> set[str]:
+    """The queues of the job's next tasks that are queued, or whose worker has fallen silent."""
+    rows = db.execute(
+        "SELECT queue, state = 'queued' OR (state = 'running' AND lease_until < ?) FROM tasks"
+        " WHERE job = ? ORDER BY closing, ordinal LIMIT 64",
+        (time.time(), job),
+    )
+    return {queue for queue, waits in rows if waits}
 
 
 def count_open(db: Connection, job: str, limit: int) -> int:

@@ -185,7 +185,7 @@ def test_redis_can_read_nothing_and_keeps_nothing(cluster, desk, people):
     queues = tuple(
         f"idsieve.{uid}.".encode() for (uid,) in query(cluster.home, "SELECT uid FROM store")
     )
-    assert all(key.startswith(celerys + queues) for key in lasting), "only queues of wake-ups last"
+    assert all(key.startswith(celerys + queues) for key in lasting), "only queues and names last"
     assert max(map(redis.ttl, redis.keys())) <= remote.SILENCE_SECONDS
 
 
@@ -240,6 +240,6 @@ def test_logs_are_json_and_name_nobody(cluster):
 
 def test_a_silent_home_node_is_an_error_in_the_stated_time(unanswered):
     answer, seconds = unanswered.result()
-    assert list(answer) == ["error"]
+    assert list(answer) == ["error", "code"]
     assert f"did not answer within {remote.SILENCE_SECONDS} s" in answer["error"]
     assert remote.SILENCE_SECONDS < seconds < 2 * remote.SILENCE_SECONDS

@@ -33,7 +33,7 @@ RESUME_SECONDS = 30
 
 def faulty_node(folder):
     traps = Traps(folder / "plugin")
-    node = Node(folder, **traps.env)
+    node = Node(folder, **traps.env, IDSIEVE_FROZEN_SECONDS="60")  # traps are not to be ended
     node.run("gallery", "set", "--matcher", "faulty")
     return node, traps
 

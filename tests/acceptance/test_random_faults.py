@@ -134,7 +134,7 @@ class Storm:
     @contextmanager
     def messages_piled_up(self, submit):
         workers = [child(self.up, f"worker {role}") for role in ("search", "enroll")]
-        broker = Broker(find_broker(self.node.store), self.store.uid, None)
+        broker = Broker(find_broker(self.node.store), self.store, None)
         wait_for(lambda: not broker.problem())
         with self.store.write():  # so that neither is stopped with the write lock in hand
             for worker in workers:

@@ -1,6 +1,8 @@
 """A Redis with a password and TLS."""
 
+import ssl
 import subprocess
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
@@ -50,6 +52,29 @@ def test_jobs_run_over_tls_and_the_password_is_never_logged(tmp_path, secured, p
     assert "hunter2" not in f"{log_lines(node)}{status}"
 
 
+def test_an_authority_from_a_plain_openssl_req_is_trusted_as_before_python_313(
+    tmp_path, monkeypatch
+):
+    def strict(*arguments, create=ssl.create_default_context, **options):
+        context = create(*arguments, **options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    port, authority = free_port(), certificate(tmp_path / "authority")
+    command = "openssl req -x509 -CA authority/cert.pem -CAkey authority/key.pem -newkey ec -nodes"
+    command += " -pkeyopt ec_paramgen_curve:P-256 -keyout key.pem -out cert.pem -subj /CN=redis"
+    command += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    options = f"--port 0 --tls-port {port} --tls-auth-clients no".split()
+    options += ["--tls-cert-file", f"{tmp_path}/cert.pem", "--tls-key-file", f"{tmp_path}/key.pem"]
+    broker = Broker(f"rediss://127.0.0.1:{port}?ssl_ca_certs={authority}", None, None)
+    with redis_server(port, *options), closing(broker):
+        assert broker.problem() is None
+        broker.send("task", "", "queue")  # Celery has connections of its own
+        assert broker.redis.llen("queue") == 1
+
+
 def test_a_wrong_password_or_server_is_refused_with_the_cause(tmp_path, secured, people):
     start, url = secured
     strangers = url(trusting=certificate(tmp_path / "other")), url(host="localhost")
@@ -57,7 +82,8 @@ def test_a_wrong_password_or_server_is_refused_with_the_cause(tmp_path, secured,
         for wrong, cause in (
             (url("hunter2"), "refuses the password"),
             (url(""), "refuses the password"),
-            *((stranger, "not trusted") for stranger in strangers),
+            (strangers[0], "not trusted.*ssl_ca_certs"),
+            (strangers[1], "not trusted.*use the name or address"),
         ):
             node = Node(tmp_path, IDSIEVE_BROKER=wrong)
             with node.client() as client, pytest.raises(BrokerError, match=cause) as refused:

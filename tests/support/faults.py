@@ -48,9 +48,9 @@ class Traps:
         finally:
             (self.folder / "no-model").unlink()
 
-    def poisoned(self, file):
+    def poisoned(self, file, poison=faulty_matcher.POISON):
         path = self.folder / "poison.png"
-        path.write_bytes(Path(file).read_bytes() + faulty_matcher.POISON)
+        path.write_bytes(Path(file).read_bytes() + poison)
         return path
 
 

@@ -1,7 +1,8 @@
-"""A palm matcher that fails on demand. `tests.faults.Traps` installs it as a user would theirs."""
+"""A palm matcher that fails on demand. `faults.Traps` installs it as a user would theirs."""
 
 import os
 import signal
+import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from idsieve.biometrics.errors import ModelError
 from idsieve.biometrics.matchers.palm.matcher import CompetitiveCodeMatcher
 
-POISON = b"this crashes the decoder"
+POISON, STALL = b"this crashes the decoder", b"this stalls the decoder"
 
 
 class FaultyMatcher(CompetitiveCodeMatcher):
@@ -19,6 +20,8 @@ class FaultyMatcher(CompetitiveCodeMatcher):
     def extract(self, sample):
         if sample.data.endswith(POISON):
             os.kill(os.getpid(), signal.SIGSEGV)
+        if sample.data.endswith(STALL):
+            time.sleep(3600)
         if Path(__file__).with_name("no-model").exists() and not sample.kept:
             raise ModelError("the model faulty.onnx is missing")
         _spring_traps()

@@ -1,10 +1,11 @@
 """Backup, restore, a change of key, and the check of a whole store."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...storage.database import Connection
-from ...storage.errors import DamagedError
+from ...storage.errors import DamagedError, NoRoomError
 from ...storage.protection import integrity, safekeeping
 from ...storage.protection.safekeeping import Restored
 from ...storage.register import galleries, models, samples
@@ -27,6 +28,8 @@ class Checked:
 
 def backup(settings: Settings, target: Path) -> Path:
     """Returns the new file. In a folder it is named after the time and the store."""
+    with suppress(NoRoomError):
+        settings.open_store().close()  # a remote client's old store must not pass for the register
     return safekeeping.backup(settings.folder, settings.key, target, actor())
 
 
@@ -34,13 +37,14 @@ def restore(settings: Settings, source: Path) -> Restored:
     """`IDSIEVE_BACKUP_KEY` opens a backup made under another key."""
     source_key = read_secret("IDSIEVE_BACKUP_KEY") or settings.key
     restored = safekeeping.restore(settings.folder, settings.key, source, source_key, actor())
-    with Register(settings) as register:
+    alone = replace(settings, broker=None)
+    with Register(alone) as register:
         db = register.store.db
         stale = [
             g.name for g in galleries.every(db) if models.of_gallery(db, g.id, ModelState.STALE)
         ]
     for gallery in stale:
-        with Client(Settings(settings.folder, key=settings.key), gallery) as client:
+        with Client(alone, gallery) as client:
             client.run(BuildIndex())
     return restored
 

@@ -86,7 +86,7 @@ def _extract_file(assignment: Assignment, place: int) -> Parts:
         return known or extract(part, choice.spec, probe=assignment.probes)
 
     if place in assignment.deadly:
-        problem = "reading it crashed the worker; save it again in another format"
+        problem = "reading it crashed or stalled the worker; save it again in another format"
         return Parts([], [entry.rejected(BadSampleError(problem))])
     parts = _blaming(entry, "splitting", lambda: split(entry, cuts))
     return Parts.of([parts] if isinstance(parts, Rejected) else _on_all_threads(of_part, parts))

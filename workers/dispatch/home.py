@@ -24,6 +24,7 @@ from ..admin.status import Status, read_status
 from ..errors import JobError
 from ..requests import Queue
 from ..results import Enrolled
+from . import health
 from .chunks import Parts, Row, decode_row, encode_row, size_of
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class Progress:
     backlog: bool  # enough is staged for now
     workers: int
     outcomes: list[str]  # the first page, once the job is done
+    lacking: str | None = None  # in words, the worker that it waits for in vain
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,9 @@ class Home:
             found = jobs.get(db, job)
             outcomes = self.outcomes(job, 0) if found.state == JobState.DONE else []
             backlog = tasks.count_open(db, job, AHEAD) >= AHEAD
-            return Progress(found, backlog, len(sweeper.workers(db)), outcomes)
+            waits = tasks.unattended(db, job) if self.broker and not found.state.ended else ()
+            workers = sweeper.workers(db)
+            return Progress(found, backlog, len(workers), outcomes, health.lacking(workers, waits))
 
     def outcomes(self, job: str, skip: int) -> list[str]:
         return jobs.outcomes(self.store.db, job, skip, OUTCOME_PAGE)

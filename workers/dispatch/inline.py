@@ -10,10 +10,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import psutil
+
 from ...biometrics.kernels.threads import CORES
 from ...storage.ledger import sweeper, tasks
 from ...storage.ledger.jobs import Job
 from ..errors import USER_ERRORS, JobError
+from ..processes import vitals
+from ..processes.stopping import stop
 from ..requests import Queue
 from ..settings import Settings
 from .home import Home
@@ -27,8 +31,9 @@ class Inline:
     """Whichever threads wait for jobs do the work, as many at a time as there are cores."""
 
     def __init__(self, settings: Settings, home: Home) -> None:
-        self._settings, self._runner = settings, Runner(home)
-        self._helpers: list[subprocess.Popen[bytes]] = []
+        self._settings, self._runner = settings, Runner(home, settings.task_seconds)
+        self._stopped = vitals.Stopped(settings)
+        self._helpers: list[psutil.Popen] = []
         self._helped: set[object] = set()  # the jobs that the helpers are kept for
         self._lock = threading.Lock()
         self._cores = threading.Semaphore(CORES)
@@ -89,6 +94,7 @@ class Inline:
             self._helped.add(owner)
             if any((helper.poll() or 0) > 0 for helper in self._helpers):
                 raise JobError("an extraction process stopped with an error")
+            self._stopped.kill_frozen(self._helpers)
             for crashed in [helper for helper in self._helpers if helper.poll() is not None]:
                 crashed.communicate()
                 self._helpers.remove(crashed)
@@ -96,15 +102,14 @@ class Inline:
             # With a process on every core, BLAS's spinning threads make extraction far slower.
             env = {"OPENBLAS_NUM_THREADS": "1"} | self._settings.environment()
             while len(self._helpers) < CORES:
-                self._helpers.append(subprocess.Popen(command, stdin=subprocess.PIPE, env=env))
+                self._helpers.append(psutil.Popen(command, stdin=subprocess.PIPE, env=env))
 
     def done_with(self, owner: object) -> None:
         with self._lock:
             self._helped.discard(owner)
             if self._helped:
                 return
-            for helper in self._helpers:
-                helper.terminate()
+            stop(self._helpers)
             while self._helpers:
                 self._helpers.pop().communicate()
 
@@ -119,7 +124,9 @@ def _help() -> None:
     """Extract until the parent stops this process, or dies and so closes its standard input."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # its task is given back, not lost
-    runner = Runner(Home(Settings.from_environment().open_store()))
+    settings = Settings.from_environment()
+    runner = Runner(Home(settings.open_store()), settings.task_seconds, replaceable=True)
+    vitals.die_if_locked_up(settings)
     wait = 0.0
     while not select.select([sys.stdin], [], [], wait)[0]:
         wait = 0 if runner.run_next([Queue.EXTRACT]) else IDLE_SECONDS

@@ -25,6 +25,9 @@ class Keeper:
         finally:
             del self._due[call]
 
+    def always(self, call: Callable[[], object]) -> None:
+        self._due[call] = 0
+
     def close(self) -> None:
         self._stopped.set()
         self._thread.join(self._seconds)

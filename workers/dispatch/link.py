@@ -4,7 +4,7 @@ import threading
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from ...storage.database import DATABASE_FILE
+from ...storage.database import DATABASE_FILE, Store
 from ...storage.ledger.jobs import STAGING_SECONDS
 from ..errors import BrokerError, JobError
 from ..settings import Settings
@@ -58,7 +58,7 @@ class Link:
         url = settings.broker or find_broker(settings.folder)
         with self._lock:
             if url != (home.broker and home.broker.url):
-                broker = self._new_broker(url, home.store.uid) if url else None
+                broker = self._new_broker(url, home.store) if url else None
                 problem = settings.broker and broker and broker.problem()
                 # While workers live, Redis is only restarting, and the ledger loses nothing.
                 if problem and not home.workers():
@@ -66,12 +66,22 @@ class Link:
                 if broker:
                     self._closing.callback(broker.close)
                 home.broker = broker
-            return home.broker
+            broker = home.broker
+        if broker and broker.binding:
+            broker.binding.require_own(home.store)
+        return broker
 
-    def _new_broker(self, url: str, store_uid: str | None) -> "Broker":
+    def has_no_workers(self) -> bool:
+        """Whether nothing shows that workers will ever come for a job that is left here."""
+        broker, home = self.broker(), self.home()
+        if not isinstance(home, Home) or (broker and not broker.binding) or home.workers():
+            return False
+        return not (broker and broker.binding and broker.binding.require_own(home.store))
+
+    def _new_broker(self, url: str, store: Store | None) -> "Broker":
         from ..transport.broker import Broker
 
-        return Broker(url, store_uid, self.settings.cluster_key)
+        return Broker(url, store, self.settings.cluster_key)
 
     def is_alone(self) -> bool:
         """Whether nothing but this process will run a job."""

@@ -1,12 +1,14 @@
 """Claims tasks and runs them. Celery workers and in-process commands both use it."""
 
+import itertools
 import logging
 import os
+import signal
 import socket
 import threading
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -15,14 +17,18 @@ from typing import TYPE_CHECKING
 
 from ...storage.errors import LeaseLostError, NoRoomError
 from ...storage.ledger.tasks import LEASE_SECONDS, Lease
-from ..errors import USER_ERRORS, BrokerError
+from ..errors import USER_ERRORS, BrokerError, JobError
 from ..requests import Queue
+from ..settings import Settings
+from . import overruns
 from .extraction import OtherMatcherError, extract_chunk
 from .home import Home
 from .keeper import Keeper
 
 if TYPE_CHECKING:
     from ..gallery.resident import Residents
+
+RENEW_SECONDS = LEASE_SECONDS / 6
 
 log = logging.getLogger("idsieve")
 
@@ -58,9 +64,14 @@ def has_ended(pid: int) -> bool:
 
 
 class Runner:
-    def __init__(self, home: Home) -> None:
+    """`replaceable` says that another process will be started if this one ends."""
+
+    def __init__(
+        self, home: Home, task_seconds: float = Settings.task_seconds, replaceable: bool = False
+    ) -> None:
         self.home, self.name = home, worker_name(remote=not isinstance(home, Home))
-        self.keeper = Keeper(LEASE_SECONDS / 6)
+        self.keeper = Keeper(RENEW_SECONDS)
+        self._task_seconds, self._replaceable = task_seconds, replaceable
         self._lock = threading.Lock()
         self._residents: Residents | None = None
 
@@ -79,7 +90,7 @@ class Runner:
             return False
         started, about = time.perf_counter(), {"job": lease.job, "queue": lease.queue}
         try:
-            with self.keeper.repeating(lambda: self.home.renew(lease)):
+            with self.keeper.repeating(self._minder(lease)):
                 self._run(lease)
         except LeaseLostError:
             log.info("task dropped", extra=about)
@@ -98,6 +109,29 @@ class Runner:
             ms = round(1000 * (time.perf_counter() - started), 1)
             log.debug("task done", extra=about | {"ms": ms})
         return True
+
+    def _minder(self, lease: Lease) -> Callable[[], None]:
+        """Renews the lease until the time is up. It counts turns, so that a pause costs no time."""
+        limit, turns = overruns.time_limit(lease, self._task_seconds), itertools.count(1)
+
+        def mind() -> None:
+            if next(turns) * RENEW_SECONDS < limit:
+                self.home.renew(lease)
+            else:
+                self._overrun(lease, limit)
+
+        return mind
+
+    def _overrun(self, lease: Lease, limit: float) -> None:
+        error = JobError(f"a task did not end within {limit:g} s", "overrun")
+        # A sample that stalls its decoder is found like one that crashes it, and fails alone.
+        if not (self._replaceable and lease.queue == Queue.EXTRACT):
+            with suppress(*PASSING_ERRORS):
+                self.home.give_up(lease, str(error), error.code)
+        if self._replaceable:
+            log.error("task overran", extra={"job": lease.job, "queue": lease.queue})
+            os.kill(os.getpid(), signal.SIGKILL)
+        overruns.end_command(JobError(f"{error} (job {lease.job})", error.code))
 
     def _run(self, lease: Lease) -> None:
         if lease.queue == Queue.EXTRACT:

@@ -5,18 +5,21 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from ...biometrics.kernels.threads import CORES
+from ...storage.database import DATABASE_FILE
 from ...storage.ledger import sweeper, tasks
 from ...storage.register import galleries
 from ..dispatch.keeper import Keeper
 from ..errors import USER_ERRORS, BrokerError, JobError
 from ..requests import Queue
 from ..settings import Settings
+from . import pulse
 from .logs import log_as_json
 
 if TYPE_CHECKING:
@@ -36,6 +39,19 @@ class Role(StrEnum):
     EXTRACT = "extract"
 
 
+def make_store(settings: Settings) -> None:
+    """For the first start. It waits for Redis, which alone knows if the cluster has a store."""
+    if (settings.folder / DATABASE_FILE).exists():
+        return
+    from ..transport.connection import problem
+
+    while settings.in_cluster and (cause := problem(settings.broker or "")):
+        log.warning("no broker", extra={"cause": cause})
+        time.sleep(1)
+    settings.open_store(create=True).close()
+    log.warning("made a new store", extra={"store": str(settings.folder)})
+
+
 def serve(settings: Settings, role: Role, concurrency: int, metrics_port: int) -> None:
     """Run until SIGINT or SIGTERM. 0 means one process a core, and no metrics."""
     if role == Role.EXTRACT and not settings.cluster_key:
@@ -45,6 +61,8 @@ def serve(settings: Settings, role: Role, concurrency: int, metrics_port: int) -
     os.environ.setdefault("PYTHONWARNINGS", "ignore:semaphore_tracker")
     log_as_json()
     from ..transport import celery_tasks
+    from . import vitals
+    from .watch import Watch
 
     runner, broker = celery_tasks.connect()
     broker.problem()  # a wrong password ends it here; a Redis that is away is waited for
@@ -55,7 +73,11 @@ def serve(settings: Settings, role: Role, concurrency: int, metrics_port: int) -
         from .metrics import serve_metrics
 
         serve_metrics(settings, metrics_port)
+    vitals.die_if_locked_up(settings)
     with ExitStack() as duties:
+        if role == Role.SEARCH and broker.binding:
+            broker.binding.hold(runner.home.store)
+            duties.callback(broker.binding.release, runner.home.store)
         if role == Role.SEARCH:
             sys.setswitchinterval(0.0005)  # or a search waits 5 ms for the GIL after every kernel
             duties.enter_context(_resident_thread(runner))
@@ -64,13 +86,16 @@ def serve(settings: Settings, role: Role, concurrency: int, metrics_port: int) -
             os.nice(NICENESS)
             celery_tasks.app.conf.worker_disable_prefetch = True
             pool = {"pool": "prefork", "concurrency": concurrency or CORES}
-        _run_celery(queues, pool, lambda: duties.enter_context(_on_duty(runner, broker, role)))
+        store = None if role == Role.EXTRACT else runner.home.store
+        processes = None if role == Role.SEARCH else concurrency or CORES
+        on_duty = _on_duty(runner, broker, role, Watch(settings, broker, store, queues, processes))
+        _run_celery(queues, pool, lambda: duties.enter_context(on_duty))
 
 
 def _run_celery(queues: list[str], pool: dict[str, object], on_ready: Callable[[], None]) -> None:
     from celery import signals
 
-    from ..transport.celery_tasks import REFUSED_SIGNAL, app
+    from ..transport.celery_tasks import REFUSED_SIGNAL, Consumer, app
 
     refused = threading.Event()
 
@@ -95,13 +120,17 @@ def _run_celery(queues: list[str], pool: dict[str, object], on_ready: Callable[[
         **pool,
     )
     worker.start()
+    if failure := Consumer.failure:
+        raise JobError(f"the worker stopped after a {type(failure).__name__}: {failure}")
     if refused.is_set() or worker.exitcode not in (None, 0, 1):  # Celery's 1 is for Ctrl-C
         raise JobError("the worker stopped after an error; see its log")
 
 
 @contextmanager
-def _on_duty(runner: "Runner", broker: "Broker", role: Role) -> Iterator[None]:
-    """Tell the ledger that this worker lives, and on the home node sweep it."""
+def _on_duty(
+    runner: "Runner", broker: "Broker", role: Role, check: Callable[[], None]
+) -> Iterator[None]:
+    """Tell the ledger that this worker lives, watch its health, and on the home node sweep."""
 
     def report() -> None:
         runner.home.report_alive(runner.name, role, broker.problem())
@@ -112,12 +141,14 @@ def _on_duty(runner: "Runner", broker: "Broker", role: Role) -> Iterator[None]:
 
     with ExitStack() as duties:
         duties.enter_context(runner.keeper.repeating(report))
+        duties.enter_context(duties.enter_context(closing(Keeper(1))).repeating(check))
         if role != Role.EXTRACT:
             sweeping = duties.enter_context(closing(Keeper(1)))
             duties.enter_context(sweeping.repeating(lambda: _sweep(runner, broker)))
         with suppress(*USER_ERRORS):
             report()
         log.info("ready", extra={"role": role})
+        pulse.say(pulse.READY)
         yield
     leaving = threading.Thread(target=leave, daemon=True)  # a silent home node must not hold it
     leaving.start()
@@ -191,10 +222,12 @@ def _resident_thread(runner: "Runner") -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    pulse.start()
     try:
         serve(Settings.from_environment(), Role(sys.argv[1]), *map(int, sys.argv[2:]))
     except KeyboardInterrupt:
         pass
     except USER_ERRORS as error:
         log.error("stopped", extra={"cause": str(error)})
+        pulse.say(str(error))
         sys.exit(1)

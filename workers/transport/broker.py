@@ -3,25 +3,25 @@
 So a lost message delays work until the sweeper's next round, and a doubled one does nothing.
 """
 
-import hashlib
 import time
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
+from ...storage.database import Store
 from ..errors import BrokerError
 from ..requests import Queue
+from . import connection
+from .binding import Binding, store_name
 from .broker_url import parse_broker_url
+from .connection import SOCKET_SECONDS
 
 if TYPE_CHECKING:
     from celery import Celery
 
 WORK_TASK, CALL_TASK = "idsieve.work", "idsieve.call"
-SOCKET_SECONDS = 2
 MAX_WAKE_UPS = 8  # in one queue. Each sets a worker going until the queue is empty.
 NOTICE_SECONDS = 10
 
@@ -49,52 +49,31 @@ def celery_app(url: str) -> "Celery":
     return app
 
 
-def cluster_name(key: str) -> str:
-    return hashlib.sha256(b"idsieve cluster name" + key.encode()).hexdigest()[:16]
-
-
 class Broker:
     """Queues are named after the store or the cluster, so that several can share one Redis."""
 
-    def __init__(self, url: str, store_uid: str | None, cluster_key: str | None) -> None:
-        self.url, self._store_uid = url, store_uid
-        self.cluster = cluster_key and cluster_name(cluster_key)
-        parsed = parse_broker_url(url)
-        self.address = parsed.address
-        self.redis: Any = redis.Redis.from_url(
-            parsed.for_redis,
-            socket_timeout=SOCKET_SECONDS,
-            socket_connect_timeout=SOCKET_SECONDS,
-            retry=Retry(NoBackoff(), 0),
-            **parsed.tls,
-        )
+    def __init__(self, url: str, store: Store | None, cluster_key: str | None) -> None:
+        self.url, self._store = url, store and store_name(store)
+        self.cluster = cluster_key and connection.cluster_name(cluster_key)
+        self.address = parse_broker_url(url).address
+        self.redis = connection.connect(url)
+        self.binding = Binding(self.redis, cluster_key) if cluster_key else None
 
     @cached_property
     def app(self) -> "Celery":
         return celery_app(self.url)
 
     def queue_name(self, queue: str) -> str:
-        return f"idsieve.{self._store_uid}.{queue}"
+        return f"idsieve.{self._store}.{queue}"
 
     def cluster_queue(self, queue: str) -> str:
         return f"idsieve.{self.cluster}.{queue}"
 
     def problem(self) -> str | None:
-        """Why Redis cannot be used for now, if it cannot. A refusal, which will last, is raised."""
-        try:
-            self.redis.ping()
-        except (redis.RedisError, OSError) as error:
-            if isinstance(error, redis.AuthenticationError):
-                cause = "refuses the password in IDSIEVE_BROKER"
-            elif "CERTIFICATE_VERIFY_FAILED" in str(error):
-                cause = f"is not trusted ({error}); add ?ssl_ca_certs=FILE to IDSIEVE_BROKER"
-            else:
-                return f"Redis at {self.address} does not answer ({error}); check IDSIEVE_BROKER"
-            raise BrokerError(f"Redis at {self.address} {cause}") from None
-        return None
+        return connection.problem(self.url)
 
     def wake(self, queue: str) -> None:
-        names = [self.queue_name(queue)] if self._store_uid else []
+        names = [self.queue_name(queue)] if self._store else []
         if self.cluster and queue == Queue.EXTRACT:
             names.append(self.cluster_queue(queue))
         with suppress(redis.RedisError, OSError, BrokerError):

@@ -59,6 +59,8 @@ def _parse(url: str) -> BrokerUrl:
     tls: dict[str, Any] = {}
     if parts.scheme == "rediss":  # Celery by itself would trust any server
         tls = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
+        # From 3.13 Python sets this flag, which refuses an authority made by a plain `openssl req`.
+        tls["ssl_exclude_verify_flags"] = [ssl.VERIFY_X509_STRICT]
         tls |= {name: options.pop(name) for name in _TLS_FILES if name in options}
         if options.get("ssl_cert_reqs", "").lower().endswith("required"):
             del options["ssl_cert_reqs"]

@@ -18,11 +18,13 @@ from kombu.transport.virtual import QoS
 from ..dispatch.extraction import OtherMatcherError
 from ..dispatch.home import Home
 from ..dispatch.runner import PASSING_ERRORS, Runner
+from ..processes import vitals
 from ..processes.logs import log_as_json
 from ..requests import Queue
 from ..settings import Settings
+from .binding import WrongStoreError
 from .broker import CALL_TASK, WORK_TASK, Broker, celery_app
-from .remote import answer_call, remote_home, secret_box
+from .remote import HOME_QUEUE, answer_call, remote_home, secret_box
 
 ROLE_VARIABLE = "IDSIEVE_ROLE"
 REFUSED_SIGNAL = signal.SIGUSR2  # from a pool process to its worker
@@ -61,9 +63,19 @@ QoS.restore_at_shutdown = False
 def log_stray_text(**_: object) -> None:
     """A pool process prints a plain traceback if its worker is killed while it starts."""
     sys.stderr = LoggingProxy(log, logging.ERROR)
+    vitals.die_if_locked_up(settings)
 
 
 class Consumer(consumer.Consumer):
+    failure: Exception | None = None  # Celery logs it, and then stops as it does for Ctrl-C
+
+    def start(self) -> None:
+        try:
+            super().start()
+        except Exception as error:
+            Consumer.failure = error
+            raise
+
     def ensure_connected(self, conn: Connection) -> Connection:
         """Celery's own pause between tries grows to 30 s."""
 
@@ -79,10 +91,12 @@ def connect() -> tuple[Runner, Broker]:
     assert settings.broker is not None
     if role == "extract" and settings.cluster_key:
         broker = Broker(settings.broker, None, settings.cluster_key)
-        return Runner(remote_home(broker, settings.cluster_key)), broker
-    store = settings.open_store(create=True)
-    broker = Broker(settings.broker, store.uid, settings.cluster_key)
-    return Runner(Home(store, broker)), broker
+        home = remote_home(broker, settings.cluster_key)
+    else:
+        store = settings.open_store()
+        broker = Broker(settings.broker, store, settings.cluster_key)
+        home = Home(store, broker)
+    return Runner(home, settings.task_seconds, replaceable=True), broker
 
 
 @app.task(name=WORK_TASK)
@@ -114,4 +128,11 @@ def refuse(runner: Runner, error: OtherMatcherError) -> None:
 @app.task(name=CALL_TASK)
 def call(id: str) -> None:
     runner, broker = connect()
+    assert broker.binding is not None
+    try:
+        broker.binding.require_held(runner.home.store)
+    except WrongStoreError as error:
+        with suppress(*PASSING_ERRORS):
+            broker.send(CALL_TASK, id, broker.cluster_queue(HOME_QUEUE))
+        vitals.end(str(error))
     answer_call(runner.home, broker, secret_box(settings.cluster_key or ""), id)

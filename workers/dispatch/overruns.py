@@ -1,0 +1,31 @@
+"""A task's time limit. A thread cannot be stopped, so a task that overruns ends its process."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ...storage.ledger.tasks import Lease
+from ..errors import JobError
+
+FILES = 50  # a chunk of more gets more time
+WHOLE_GALLERY = 100  # times the limit, for fitting, evaluating and the like: 8 hours by default
+
+_endings: list[Callable[[JobError], None]] = []
+
+
+def time_limit(lease: Lease, task_seconds: float) -> float:
+    return task_seconds * (WHOLE_GALLERY if lease.closing else max(1, lease.size / FILES))
+
+
+@contextmanager
+def ending_with(end: Callable[[JobError], None]) -> Iterator[None]:
+    """For a command that runs its own tasks. Someone else's program is never ended."""
+    _endings.append(end)
+    try:
+        yield
+    finally:
+        _endings.remove(end)
+
+
+def end_command(error: JobError) -> None:
+    for end in _endings[-1:]:
+        end(error)
