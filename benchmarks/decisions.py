@@ -24,22 +24,17 @@ from idsieve.biometrics.evaluation.decisions import (
     leading_mates,
 )
 from idsieve.biometrics.fusion.decision import match_threshold
-from idsieve.biometrics.fusion.fitting import fit_calibration
 from idsieve.biometrics.fusion.scores import fuse
 from idsieve.biometrics.fusion.tail import fit_tail
-from idsieve.biometrics.matchers.base import Matcher
-from idsieve.biometrics.samples import Extracted
 from idsieve.biometrics.search.enrollment import check_fit
-from idsieve.biometrics.search.gallery import Batch, Gallery
 from idsieve.biometrics.search.identify import search
 from tests.support import datasets
 
-from .fit_priors import for_fitting
+from .people import Population, chimeric, enroll, population
 from .results import Result
 
 STRANGERS, MATES = 3000, 1000  # searches for each row
 DRAWS = 10  # galleries for each row, at least
-PROBES = 4  # for one person, at most
 BY_DEFAULT, AT_ONE_PERCENT = SearchOptions(top=1), SearchOptions(top=1, fpir=0.01)
 TITLES = (
     "identified at 0.01",  # first, and above the threshold for a promised FPIR of 0.01
@@ -49,21 +44,6 @@ TITLES = (
     "strangers: the same",
 )
 
-Visit = list[Extracted]  # one sample of each modality
-
-
-@dataclass(frozen=True)
-class Person:
-    enrolled: Visit | None  # None for someone with a single sample, who is only ever a stranger
-    probes: list[Visit]
-
-
-@dataclass(frozen=True)
-class Population:
-    matchers: list[Matcher]
-    people: list[Person]
-    accepted: float  # the share of samples that were not refused
-
 
 @dataclass
 class Trials:
@@ -72,45 +52,6 @@ class Trials:
     matched: list[bool] = field(default_factory=list)  # rightly matched, when asked for FPIR 0.01
     stranger_decisions: list[Decision] = field(default_factory=list)
     mate_decisions: list[Decision] = field(default_factory=list)
-
-
-def population(*names: str) -> Population:
-    """People enrolled with their first sample, and searched for with their later ones."""
-    people, accepted, refused = [], 0, 0
-    for name in names:
-        data = datasets.load(name)
-        accepted, refused = accepted + len(data.owners), refused + len(data.rejected)
-        for owner in np.unique(data.owners[~for_fitting(name, data.owners)]):
-            templates = data.templates[data.owners == owner]
-            visits = [
-                [Extracted(data.matcher.modality, None, each.tobytes())] for each in templates
-            ]
-            later = visits[len(visits) // 2 :][:PROBES]
-            people.append(Person(visits[0] if len(visits) > 1 else None, later))
-    return Population([data.matcher], people, accepted / (accepted + refused))
-
-
-def chimeric(faces: Population, palms: Population, random: np.random.Generator) -> Population:
-    """Each palm with the face of someone unrelated."""
-    returning = [person for person in faces.people if person.enrolled]
-    people = []
-    for palm, place in zip(palms.people, random.permutation(len(returning)), strict=False):
-        face = returning[place]
-        probes = [face.probes[0] + probe for probe in palm.probes]
-        people.append(Person([*face.enrolled, *palm.enrolled], probes))
-    return Population(faces.matchers + palms.matchers, people, faces.accepted * palms.accepted)
-
-
-def enroll(matchers: Sequence[Matcher], visits: Sequence[Visit]) -> Gallery:
-    gallery, owners = Gallery(matchers), np.arange(len(visits), dtype=np.int32)
-    batches = {
-        matcher.modality: Batch(np.stack([visit[place].template for visit in visits]), owners)
-        for place, matcher in enumerate(matchers)
-    }
-    gallery.put(owners.astype(np.int64), batches)
-    for shelf in gallery.shelves.values():
-        shelf.calibration, _ = fit_calibration(shelf.matcher, shelf.templates, shelf.owners)
-    return gallery
 
 
 def try_galleries(parts: Sequence[Population], size: int, strangers: int = STRANGERS) -> Trials:

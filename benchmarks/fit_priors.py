@@ -1,103 +1,219 @@
-"""Writes biometrics/fusion/priors.json: `python -m benchmarks.fit_priors`.
+"""Writes biometrics/fusion/priors.json: `python -m benchmarks.fit_priors [MATCHER ...]`.
 
 Run it whenever a default matcher's version changes. It fits on half of the people of the face and
 palm sets and on the FVC sets; `benchmarks.decisions` reports on the other half and on CrossMatch.
 """
 
 import json
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
 
+from idsieve.biometrics.answers import Decision, SearchOptions
 from idsieve.biometrics.arrays import Floats, Rows
-from idsieve.biometrics.fusion.calibration import LOST_SHARE, MATE_SHARES, PRIORS, Calibration
-from idsieve.biometrics.fusion.fitting import normalise_pairs
+from idsieve.biometrics.fusion import calibration as shipping
+from idsieve.biometrics.fusion.calibration import PRIORS, Calibration
+from idsieve.biometrics.fusion.decision import Crowd, Witness, decide
+from idsieve.biometrics.fusion.fitting import even_draw, measure_slack, normalise_pairs
+from idsieve.biometrics.fusion.mates import Mates
+from idsieve.biometrics.fusion.scores import PER_NAT, to_chance
 from idsieve.biometrics.fusion.tail import fit_tail, strictest
-from idsieve.biometrics.matchers.base import score_matrix
+from idsieve.biometrics.matchers.base import qualities_of, score_matrix
+from idsieve.biometrics.matchers.registry import load_matcher
+from idsieve.biometrics.search.nomination import Nomination
+from idsieve.biometrics.search.plan import choose_plan
+from idsieve.biometrics.search.probes import group_traits
+from idsieve.biometrics.search.scope import Scope
+from idsieve.biometrics.search.stages import Evidence, weigh
 from tests.support import datasets
+
+from .people import enroll, for_settings, samples_of
 
 LEVELS = np.array([0, 0.1, 0.5, 1.5, *range(3, 60, 3)])
 COHORT = 160  # a small one, as its tail is wider than a large one's
 NORMALISED_MARGIN = 0.9  # normalised scores are only used once the gallery has refined their tail
+KNOTS = 12
+TOLERANCES = np.geomspace(0.001, 0.128, 15)
+FOLDS = 4
 
 
 @dataclass(frozen=True)
 class Recipe:
+    matcher: str
     sets: Sequence[str]
     samples: int  # a subject, at most, so that a few much-photographed people don't decide
     impostor_margin: float  # the share of the measured evidence that is granted
-    mate_margin: float  # the share of their evidence that the weakest mates are expected to keep
-    lost_share: float = LOST_SHARE
+    lost: float  # the share of enrolled people's searches that may end in no_match
+    cleared: float  # the share of strangers' searches past which no more mates are risked
+    padding: int = 0  # synthetic people in the galleries that the tolerance is fitted on
     cohort: bool = False
+    two_visits: bool = False  # then only pairs across the visits count as mates
 
 
-# Margins allow for other sensors and people. They cost little where mates score far above
-# impostors. One face photo in a hundred shows someone else or hardly shows the face.
+# Margins allow for other sensors and people, and `lost` is well inside what the docs promise.
 RECIPES = (
-    Recipe(["face/lfw"], 2, 0.87, 0.9, lost_share=0.015, cohort=True),
-    Recipe(datasets.FVC, 8, 0.9, 0.7),
-    Recipe(["palm/tongji"], 4, 0.82, 0.5),
+    Recipe("dlib-face", ["face/lfw"], 2, 0.87, lost=0.01, cleared=0.95, cohort=True),
+    Recipe("minutiae", datasets.FVC, 8, 0.9, lost=0.003, cleared=0.99, padding=10_000),
+    Recipe("competitive-code", ["palm/tongji"], 4, 0.82, 0.003, 0.99, two_visits=True),
 )
 
 
 @dataclass(frozen=True)
 class Scores:
+    """Of one set."""
+
     mates: Floats
+    poorer: Floats  # the quality of each mated pair's poorer sample
     impostors: Floats
-
-
-def for_fitting(name: str, owners: np.ndarray) -> np.ndarray:
-    """Which subjects belong to the fitting part. Two folders in a row may be one person's palms."""
-    if name.startswith("finger/"):
-        return np.full(len(owners), name in datasets.FVC)
-    return owners // 2 % 2 == 0
+    strangers: Floats  # (subjects, subjects), of one sample each
+    qualities: Floats
 
 
 def _rows(name: str, owners: np.ndarray, samples: int) -> Rows:
     """Each fitting subject's first and last samples, which span the visits."""
-    subjects = np.unique(owners[for_fitting(name, owners)])
+    subjects = np.unique(owners[for_settings(name, owners)])
     ends = np.r_[: samples // 2, -(samples // 2) : 0]
     each = [np.flatnonzero(owners == subject).take(ends, mode="wrap") for subject in subjects]
     return np.unique(each)
 
 
-def _scores(name: str, samples: int, normalised: bool) -> Scores:
-    data = datasets.load(name)
-    rows = _rows(name, data.owners, samples)
+def _scores(recipe: Recipe, name: str, normalised: bool) -> Scores:
+    data = datasets.load(name, recipe.matcher)
+    rows = _rows(name, data.owners, recipe.samples)
     templates, owners = data.templates[rows], data.owners[rows]
     scores = score_matrix(data.matcher.compare, templates, templates)
+    firsts = np.unique(owners, return_index=True)[1]
     if normalised:
-        members = np.unique(owners, return_index=True)[1][-COHORT:]
-        _, scores = normalise_pairs(templates[members], scores, members)
+        _, scores = normalise_pairs(templates[firsts[-COHORT:]], scores, firsts[-COHORT:])
     same, once = owners[:, None] == owners, np.tri(len(rows), k=-1, dtype=bool)
-    return Scores(scores[same & once], scores[~same & once])
+    mated, qualities = same & once, qualities_of(data.matcher, templates)
+    if recipe.two_visits:
+        visits = np.array([file.partition("/")[2][0] for file in data.names[rows]])
+        mated &= visits[:, None] != visits
+    poorer, strangers = np.minimum.outer(qualities, qualities), scores[np.ix_(firsts, firsts)]
+    return Scores(scores[mated], poorer[mated], scores[~same & once], strangers, qualities)
+
+
+def fit_mates(evidence: Floats, quality: Floats) -> Mates:
+    """By maximum likelihood. The scale and shape follow powers of the quality.
+
+    Evidence above the median only counts as such, so that the low end is what is fitted. One mate
+    of middling quality is added who fails, since some always do. No pair is trusted more than the
+    best quarter begins to be.
+    """
+    middle, top = float(np.median(evidence)), float(np.quantile(quality, 0.75))
+    evidence, quality = np.append(evidence, 3), np.append(quality, np.median(quality))
+
+    def curves(weights: np.ndarray, quality: np.ndarray) -> tuple[np.ndarray, ...]:
+        level = np.log(np.clip(quality / top, 0.01, 1))
+        scale, shape, failures = (weights[n] + weights[n + 1] * level for n in (0, 2, 4))
+        return np.exp(scale), np.maximum(np.exp(shape), 1), expit(failures)
+
+    def misfit(weights: np.ndarray) -> float:
+        scale, shape, failures = curves(weights, quality)
+        reach = np.clip(evidence, 1e-3, middle) / scale
+        above = (1 - failures) * np.exp(-(reach**shape))
+        at = failures * to_chance(evidence) / PER_NAT + above * shape / scale * reach ** (shape - 1)
+        likelihood = np.where(evidence > middle, above, at)
+        return -np.log(likelihood + 1e-300).sum() + 0.1 * np.square(weights[1::2]).sum()
+
+    # Poorer samples never score higher, more steadily or fail less.
+    free, start = (None, None), [np.log(middle), 0.5, 1, 0.1, -5, -0.1]
+    bounds = [free, (0, 4), (0, 2), (0, 2), free, (-8, 0)]
+    weights = minimize(misfit, start, bounds=bounds).x
+    knots = top * np.linspace(0.01**0.5, 1, KNOTS) ** 2 if np.ptp(quality) else np.ones(1)
+    return Mates(np.array([knots, *curves(weights, knots)]))
 
 
 def _fit(recipe: Recipe, normalised: bool) -> Calibration:
-    """At every level, the set whose impostors score highest and the set whose mates score least."""
-    sets = [_scores(name, recipe.samples, normalised) for name in recipe.sets]
+    """The tail is, at every level, that of the set whose impostors score highest."""
+    sets = [_scores(recipe, name, normalised) for name in recipe.sets]
     tail = strictest([fit_tail(scores.impostors) for scores in sets])
     levels = LEVELS[tail.seen >= LEVELS]
     margin = NORMALISED_MARGIN if normalised else recipe.impostor_margin
     tail = replace(tail, scores=tail.score_at(levels), levels=levels * margin)
-    mates = np.min([np.quantile(scores.mates, MATE_SHARES) for scores in sets], axis=0)
-    kept = np.interp(MATE_SHARES, [0.02, 0.5], [recipe.mate_margin, 1])
-    return Calibration(tail, tail.evidence(mates) * kept, lost_share=recipe.lost_share)
+    evidence = tail.evidence(np.concatenate([scores.mates for scores in sets]))
+    return Calibration(
+        tail,
+        fit_mates(evidence, np.concatenate([scores.poorer for scores in sets])),
+        qualities=even_draw(np.concatenate([scores.qualities for scores in sets])),
+        slack=float(np.median([measure_slack(tail, scores.strangers) for scores in sets])),
+    )
 
 
-def main() -> None:
-    priors = {}
-    for recipe in RECIPES:
-        kinds = ["raw", "normalised"] if recipe.cohort else ["raw"]
-        fitted = {kind: _fit(recipe, kind == "normalised").arrays() for kind in kinds}
-        priors[datasets.load(recipe.sets[0]).matcher.stamp] = {
-            kind: {name: np.round(value.astype(float), 4).tolist() for name, value in it.items()}
-            for kind, it in fitted.items()
-        }
+def _searches(recipe: Recipe) -> Iterator[tuple[bool, Evidence, Witness, Crowd]]:
+    """Whether each probe's person is enrolled, and what its search has to decide on."""
+    matcher, options = load_matcher(recipe.matcher), SearchOptions()
+    padding = matcher.generate(recipe.padding, 1) if recipe.padding else None
+    calibration = None
+    for name in recipe.sets:
+        found = samples_of(name, recipe.matcher)
+        people = [own for n, own in found.items() if for_settings(name, np.array([n]))[0]]
+        for fold in range(FOLDS):
+            inside = [n for n in range(len(people)) if n // 2 % FOLDS != fold]
+            taken = 0 if recipe.two_visits else fold
+            first = {n: people[n][taken % len(people[n])] for n in inside}
+            gallery = enroll(
+                [matcher], [[sample] for sample in first.values()], padding, calibration
+            )
+            calibration = gallery.shelves[matcher.modality].calibration if recipe.padding else None
+            scope = Scope(gallery)
+            for number, own in enumerate(people):
+                own = own[len(own) // 2 * recipe.two_visits :][: recipe.samples]
+                for sample in (one for one in own if one is not first.get(number)):
+                    traits, run = group_traits(gallery, [sample]), Nomination(scope, options)
+                    run.follow(choose_plan(scope, traits, options), traits)
+                    witness = traits[0].witness
+                    crowd = Crowd.of(len(scope), options.fpir, [witness])
+                    yield number in first, weigh(traits, run.finalists), witness, crowd
+
+
+def fit_tolerance(recipe: Recipe) -> float:
+    """The smallest that clears enough strangers, or else the largest that loses few mates."""
+    searches = list(_searches(recipe))
+    enrolled, chosen = np.array([search[0] for search in searches]), TOLERANCES[0]
+
+    def ruled_out(evidence: Evidence, witness: Witness, crowd: Crowd) -> bool:
+        witness = replace(witness, calibration=replace(witness.calibration, tolerance=tolerance))
+        verdict = decide(evidence.by_trait, evidence.qualities, [witness], crowd)
+        return verdict.decision == Decision.NO_MATCH
+
+    for tolerance in TOLERANCES:
+        out = np.array([ruled_out(*search[1:]) for search in searches])
+        lost, cleared = out[enrolled].mean(), out[~enrolled].mean()
+        print(f"{recipe.matcher}: at {tolerance:.4f}, {lost:.2%} lost and {cleared:.1%} cleared")
+        if lost > recipe.lost:
+            break
+        chosen = tolerance
+        if cleared >= recipe.cleared:
+            break
+    return float(chosen)
+
+
+def _write(stamp: str, kinds: dict[str, Calibration]) -> None:
+    priors = json.loads(PRIORS.read_text())
+    priors[stamp] = {
+        kind: {name: np.round(a.astype(float), 5).tolist() for name, a in fitted.arrays().items()}
+        for kind, fitted in kinds.items()
+    }
     lines = (f"{json.dumps(stamp)}: {json.dumps(entry)}" for stamp, entry in priors.items())
     PRIORS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    shipping._priors.cache_clear()
+
+
+def main(names: list[str]) -> None:
+    for recipe in (recipe for recipe in RECIPES if recipe.matcher in names or not names):
+        stamp = load_matcher(recipe.matcher).stamp
+        kinds = ["raw", "normalised"] if recipe.cohort else ["raw"]
+        fitted = {kind: _fit(recipe, kind == "normalised") for kind in kinds}
+        _write(stamp, fitted)  # the galleries that the tolerance is fitted on start from these
+        tolerance = fit_tolerance(recipe)
+        _write(stamp, {kind: replace(it, tolerance=tolerance) for kind, it in fitted.items()})
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

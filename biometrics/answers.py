@@ -31,6 +31,34 @@ class Decision(StrEnum):
     NO_MATCH = "no_match"  # everyone was compared, and nobody is plausible
 
 
+class Reason(StrEnum):
+    """Why a person must look. Programs rely on these codes, so they never change."""
+
+    POSSIBLE_MATCH = "possible_match"  # a candidate is plausible, but short of a match
+    SEVERAL_MATCH = "several_match"
+    PLACEHOLDER = "placeholder"  # the probe's very picture is enrolled under several ids
+    TRAITS_DISAGREE = "traits_disagree"  # they point at different subjects
+    CONTRADICTION = "contradiction"  # one trait matches, and another is clearly someone else's
+    MIXED_PROBE = "mixed_probe"  # its own samples of one trait are of different people
+    BANK_DISAGREES = "bank_disagrees"
+    # Someone matches at a second look.
+    MIRRORED = "mirrored"
+    RESOLUTION = "resolution"
+    OTHER_POSITION = "other_position"
+    OTHER_SLIP = "other_slip"  # one that a user's matcher knows of
+    HELD_SAMPLE = "held_sample"
+    # Nobody stands out, but no_match is not earned.
+    DOUBTFUL_SAMPLE = "doubtful_sample"  # its matcher may have misread it
+    POOR_SAMPLE = "poor_sample"
+    WEAK_TRAIT = "weak_trait"  # even a good sample of it could not rule out so many
+    MISSING_TRAIT = "missing_trait"  # some subjects have none of the probe's traits
+    OTHER_FRAMING = "other_framing"  # some were captured in a way that it cannot rule out
+    OUTDATED_TEMPLATES = "outdated_templates"
+    DAMAGED_TEMPLATE = "damaged_template"
+    UNCALIBRATED = "uncalibrated"
+    SHORTLIST_ONLY = "shortlist_only"
+
+
 def check_rate(name: str, rate: float) -> None:
     if not 0 < rate < 1:
         raise SettingError(f"{name} must lie between 0 and 1, such as 0.001; it is {rate}")
@@ -75,6 +103,7 @@ class Ranked:
     subject: int
     score: float
     traits: dict[str, float]  # the same, for each trait that it shares with the probe
+    named: bool = False  # the answer is about this subject: the match, or one to look at
 
 
 @dataclass(frozen=True)
@@ -87,7 +116,9 @@ class Stage:
 @dataclass(frozen=True)
 class Answer:
     decision: Decision
+    code: Reason | None  # this and `next_step`: only for a review
     reason: str
+    next_step: str | None
     ranking: list[Ranked]
     threshold: float  # the score that a match needs, in this gallery at this risk
     extrapolated: bool  # the threshold lies beyond every impostor score seen

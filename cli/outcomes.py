@@ -1,14 +1,17 @@
 """Prints each kind of job's result, and gives its exit status."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import singledispatch
 
 import msgspec
 
+from ..biometrics.answers import Reason
 from ..workers import results
-from .remedies import worded
+from .remedies import next_step, worded
 from .session import Exit, Session
 from .terminal import count, print_json, say, table, warn
+
+IDS_SHOWN = 20
 
 
 @singledispatch
@@ -29,6 +32,17 @@ def _needs(threshold: float, extrapolated: bool) -> str:
     return f"a score of {threshold:.0f}{' (extrapolated)' * extrapolated}"
 
 
+def _pair(heading: str, pair: results.Duplicate) -> list[str]:
+    said = pair.code in (None, Reason.POSSIBLE_MATCH, Reason.SEVERAL_MATCH)
+    why = [] if said else [f"  {pair.reason}", *next_step(pair.next_step, pair.code)]
+    return [f"{heading} ({_traits(pair.traits)}).", *why]
+
+
+def _ids(names: Collection[str]) -> str:
+    more = len(names) - IDS_SHOWN
+    return ", ".join(list(names)[:IDS_SHOWN]) + f" and {more:,} more" * (more > 0)
+
+
 @show.register
 def _(result: results.Enrolled, session: Session) -> Exit:
     lines = [
@@ -44,17 +58,24 @@ def _(result: results.Enrolled, session: Session) -> Exit:
             "Held samples are not searched. Keep one with `idsieve subject confirm ID`, or remove"
             " it with `idsieve delete ID --sample N`."
         )
-    for pair in result.duplicates:
-        lines.append(
-            f"Likely duplicate: {pair.subject} matches {pair.other} ({_traits(pair.traits)})."
-        )
+    shared = [pair for pair in result.duplicates if pair.code == Reason.PLACEHOLDER]
+    likely = [pair for pair in result.duplicates if pair.code != Reason.PLACEHOLDER]
+    for pair in likely:
+        lines += _pair(f"Likely duplicate: {pair.subject} matches {pair.other}", pair)
     for pair in result.possible:
+        lines += _pair(f"Worth a look: {pair.subject} resembles {pair.other}", pair)
+    if shared:
+        ids = _ids(dict.fromkeys(name for pair in shared for name in (pair.other, pair.subject)))
+        lines.append(f"Placeholder: one picture is given under several ids: {ids}.")
+        lines.append("  Next: Replace it with each person's own. `idsieve dedup` lists them all.")
+    if result.not_compared:
         lines.append(
-            f"Worth a look: {pair.subject} resembles {pair.other} ({_traits(pair.traits)})."
+            f"Up to {count(result.not_compared, 'subject')} could not be compared with a new one,"
+            " having no trait in common; see `idsieve status`."
         )
     if result.unchecked:
         lines.append("Not everyone could be compared; do as `idsieve status` says, then `dedup`.")
-    if result.duplicates:
+    if likely:
         lines.append(
             "Compare them with `idsieve dedup --report DIR`, then `idsieve subject merge`."
         )
@@ -77,8 +98,11 @@ def _(result: results.Searched, session: Session) -> Exit:
 
 def _found(found: results.Found) -> list[str]:
     named = f" {found.candidates[0].subject}" if found.decision == "match" else ""
+    if found.code and (listed := [one.subject for one in found.candidates if one.named]):
+        named = f", look at {_ids(listed)}"
     rows = [(c.rank, c.subject, f"{c.score:.1f}", _traits(c.traits)) for c in found.candidates]
     lines = [f"{found.probe}: {found.decision}{named}", f"  {found.reason}"]
+    lines += next_step(found.next_step, found.code)
     lines += table(("rank", "subject", "score", "traits"), rows, "  ") if rows else []
     unseen = f"; {found.not_compared:,} could not be compared" * bool(found.not_compared)
     lines.append(
@@ -101,6 +125,7 @@ def _(result: results.Verified, session: Session) -> Exit:
         {name: value for name, value in msgspec.to_builtins(result).items() if name != "error"},
         f"{result.subject}: {'verified' if result.verified else 'not verified'}",
         f"  {result.reason}",
+        *next_step(result.next_step, result.code),
         f"  Score {result.score:.1f} ({_traits(result.traits)});"
         f" it takes {_needs(result.threshold, result.extrapolated)}.",
     )
@@ -125,6 +150,14 @@ def _(result: results.Deduplicated, session: Session) -> Exit:
         f"Found {count(len(result.groups), 'group')} among {count(result.gallery_size, 'subject')},"
         f" at {_needs(result.threshold, result.extrapolated)}."
     )
+    for pair in (pair for group in result.groups for pair in group.pairs if pair.reason):
+        lines.append(f"{pair.subject} and {pair.other}: {pair.reason}")
+    for pair in result.possible:
+        lines += _pair(f"Worth a look: {pair.subject} resembles {pair.other}", pair)
+    for group in result.placeholders:
+        ids = f"{len(group.subjects):,} ids: {_ids(group.subjects)}"
+        lines.append(f"Placeholder: one picture is enrolled under {ids}.")
+        lines += next_step(group.pairs[0].next_step, None)
     if result.not_compared:
         lines.append(
             f"{count(result.not_compared, 'subject')} could not be compared; see `idsieve status`."

@@ -22,11 +22,26 @@ REMEDIES = {
     "no_worker": "start `idsieve up` first",
     "outdated": "run `idsieve reextract`",
     "unchecked": "run `idsieve reextract` if `idsieve status` says so, or leave --duplicates out",
+    "no_filter_bank": "run `idsieve train`",
+    "no_index": "run `idsieve index build`",
     "no_matcher": "choose one with `idsieve gallery set --matcher`",
     "no_modality": "pass --modality",
     "not_a_manifest": "give one sample with --face, --finger or --palm",
     "other_modality": "leave --modality out to take it",
 }
+# By a review's code: the command for its next step.
+COMMANDS = {
+    "damaged_template": "See `idsieve check`.",
+    "held_sample": "See `idsieve subject list --held`.",
+    "outdated_templates": "Run `idsieve reextract`.",
+    "resolution": "State it with --dpi.",
+    "shortlist_only": "Leave out --shortlist and --index-threshold.",
+}
+
+
+def next_step(step: str | None, code: str | None) -> list[str]:
+    """A review's next step as a line, if there is one."""
+    return [f"  Next: {step} {COMMANDS.get(code or '', '')}".rstrip()] if step else []
 
 
 def worded(message: str, code: str) -> str:

@@ -32,7 +32,11 @@ def blank(db: Connection, ids: Iterable[int | None]) -> None:
 def damaged(db: Connection) -> list[int]:
     """The blobs that are not as they were stored. SQLite's own check does not look inside them."""
     rows = db.execute("SELECT id, checksum, CAST(data AS BLOB) FROM vault WHERE checksum NOT NULL")
-    return [id for id, checksum, data in rows if data is None or _crc(data) != checksum]
+    return [id for id, checksum, data in rows if not is_intact(data, checksum)]
+
+
+def is_intact(data: bytes | None, checksum: int | None) -> bool:
+    return data is not None and zlib.crc32(data) == checksum
 
 
 def padded(data: bytes) -> bytes:

@@ -42,9 +42,12 @@ class Request(Generic[R]):
         decoded: list[Any] = [msgspec.json.decode(text, type=cls.result) for text in outcomes]
         first, *rest = decoded
         joined: dict[str, Any] = {}
-        for name in (part.name for part in fields(first) if rest):
-            values = [getattr(outcome, name) for outcome in (first, *rest)]
-            joined[name] = _JOINS[type(values[0])](values)
+        for part in fields(first) if rest else ():
+            values = [getattr(outcome, part.name) for outcome in (first, *rest)]
+            if isinstance(values[0], list):
+                joined[part.name] = [item for value in values for item in value]
+            else:
+                joined[part.name] = part.metadata.get("join", sum)(values)
         return replace(first, **joined)
 
 

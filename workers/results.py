@@ -7,7 +7,7 @@ Erasure finds subject ids by field name: `subject`, `subjects` and `other` hold 
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..biometrics.answers import Decision, Stage
+from ..biometrics.answers import Decision, Reason, Stage
 from ..biometrics.errors import BadSampleError
 from ..biometrics.samples import Rejected as Rejected
 
@@ -27,6 +27,10 @@ class Duplicate:
     other: str
     score: float
     traits: dict[str, float]
+    # As in a search's review. A plain duplicate has none of these.
+    code: Reason | None = None
+    reason: str | None = None
+    next_step: str | None = None
 
 
 @dataclass
@@ -40,7 +44,9 @@ class Enrolled:
     duplicates: list[Duplicate] = field(default_factory=list)
     possible: list[Duplicate] = field(default_factory=list)  # alike, but short of a match
     unchecked: int = 0  # new subjects whom outdated templates kept from the duplicate check
-    new_gallery: bool = False
+    # The most subjects that any one person could not be compared with, for want of a shared trait.
+    not_compared: int = field(default=0, metadata={"join": max})
+    new_gallery: bool = field(default=False, metadata={"join": any})
 
     def or_raise(self) -> "Enrolled":
         """For one person: it is an error if no sample could be used."""
@@ -57,6 +63,7 @@ class Candidate:
     subject: str
     score: float
     traits: dict[str, float]
+    named: bool = False  # the answer is about this one: the match, or one to look at
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,8 @@ class Found:
     rejected: list[Rejected]  # the probe's samples that could not be used
     plan: str | None
     stages: list[Stage] | None
+    code: Reason | None = None  # this and the next: only for a review
+    next_step: str | None = None
 
 
 @dataclass(frozen=True)
@@ -122,6 +131,8 @@ class Verified:
     traits: dict[str, float] = field(default_factory=dict)
     threshold: float = 0
     extrapolated: bool = False
+    code: Reason | None = None  # this and the next: only for a review
+    next_step: str | None = None
 
     def __bool__(self) -> bool:
         return self.verified
@@ -147,6 +158,10 @@ class Deduplicated:
     not_compared: int = 0
     threshold: float = 0
     extrapolated: bool = False
+    possible: list[Duplicate] = field(default_factory=list)  # short of it, but an enrollment's pass
+    placeholders: list[Group] = field(
+        default_factory=list
+    )  # each has one picture under all its ids
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ import numpy as np
 
 from ..answers import Decision, SearchOptions
 from ..errors import BadSampleError, TooLittleDataError
-from ..fusion.calibration import MATE_SHARES, Calibration
-from ..fusion.decision import decide
+from ..fusion.calibration import Calibration
+from ..fusion.decision import Crowd, Witness, decide
+from ..fusion.mates import Mates
 from ..fusion.scores import fuse
 from ..fusion.tail import fit_tail
 from .metrics import mate_ranks
@@ -22,6 +23,7 @@ from .trials import Trial, Trials
 
 MAX_SUBJECTS = 3000
 MAX_BYTES = 256 << 20  # once decompressed
+LEADING = 32  # candidates that a decision is made from, as in a search
 FUSED = "all fused"
 SQUARE = "give a square matrix of 2 or more subjects, with their genuine scores on the diagonal"
 
@@ -137,7 +139,7 @@ def _calibrate(scores: np.ndarray) -> Calibrated | None:
         except TooLittleDataError:
             return None
         evidence[half] = tail.evidence(scores[half])
-    return evidence, Calibration(tail, np.quantile(np.nan_to_num(np.diag(evidence)), MATE_SHARES))
+    return evidence, Calibration(tail, Mates.from_evidence(np.nan_to_num(np.diag(evidence))))
 
 
 def _trials(scores: np.ndarray, calibrated: Calibrated | None, unit: str) -> Trials:
@@ -149,8 +151,10 @@ def _trials(scores: np.ndarray, calibrated: Calibrated | None, unit: str) -> Tri
         if calibrated is None:
             return 0.0, Decision.REVIEW
         evidence, calibration = calibrated
-        leading = -np.sort(-np.nan_to_num(evidence[person, columns]))[None, :2]
-        verdict = decide(leading, [calibration], size, SearchOptions().fpir)
+        leading = -np.sort(-np.nan_to_num(evidence[person, columns]))[None, :LEADING]
+        witnesses = [Witness(calibration)]
+        crowd = Crowd.of(size, SearchOptions.fpir, witnesses)
+        verdict = decide(leading, np.ones_like(leading), witnesses, crowd)
         return float(leading[0, 0]), verdict.decision
 
     for person, rank in enumerate(mate_ranks(scores, np.arange(size)).tolist()):

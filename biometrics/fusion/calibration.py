@@ -1,8 +1,8 @@
-"""Turns one matcher's scores into evidence."""
+"""Turns one matcher's scores into evidence, and knows how much of it mates get."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -11,23 +11,28 @@ import numpy as np
 from ..arrays import Floats, Rows, Template, Templates
 from ..matchers.base import Matcher
 from .cohort import Cohort
+from .mates import Mates
 from .tail import Tail
 
 PRIORS = Path(__file__).with_name("priors.json")
 
-# The shares of mates at which `Calibration.genuine` is given.
-MATE_SHARES = np.array([0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 1])
-UNKNOWN_MATES = np.array([0, 0.5, 1, 2, 4, 8, 14, 25, 40, 55, 90])  # those of a weak matcher
-LOST_SHARE = 0.005
+# Of a matcher that has shown no mates yet: so weak that it seldom rules anyone out.
+UNKNOWN_MATES = Mates.alike(scale=50, shape=1.5, failures=0.02)
+TOLERANCE = 0.01  # for a matcher that no benchmark has fitted
+_RELEASED_SHARES = np.array([0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 1])
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
     tail: Tail  # of normalised scores if there is a cohort, and otherwise of raw ones
-    genuine: np.ndarray  # mates' evidence at each of MATE_SHARES
+    mates: Mates
     trusted: bool = True  # if not, the evidence only ranks
-    lost_share: float = LOST_SHARE  # of mates, who may fall below the review floor
+    # no_match needs scores that are at most this likely for an enrolled person, as a share of how
+    # likely they are for a stranger. It bounds the share of enrolled people who are lost.
+    tolerance: float = TOLERANCE
     cohort: Cohort | None = None
+    qualities: np.ndarray = field(default_factory=lambda: np.ones(1))  # evenly drawn, rising
+    slack: float = 1.0  # the share of their due evidence that strangers get: the tail is cautious
 
     @property
     def seen(self) -> float:
@@ -42,26 +47,41 @@ class Calibration:
             raw = self.cohort.normalise(matcher, probe, templates[rows], raw)
         return self.tail.evidence(raw)
 
+    @property
+    def usual_quality(self) -> float:
+        return float(self.qualities[len(self.qualities) // 2])
+
+    def with_tail(self, tail: Tail) -> "Calibration":
+        """With another curve for the same scores, which moves the mates' evidence too."""
+        mates = self.mates.moved(lambda evidence: tail.evidence(self.tail.score_at(evidence)))
+        return replace(self, tail=tail, mates=mates)
+
     def arrays(self) -> dict[str, np.ndarray]:
-        own = {"genuine": self.genuine, "trusted": self.trusted, "lost_share": self.lost_share}
+        own = {name: getattr(self, name) for name in ("trusted", "tolerance", "qualities", "slack")}
+        own["mates"] = self.mates.table
         if self.cohort:
             own |= {"cohort": self.cohort.templates, "ceiling": self.cohort.ceiling}
         return self.tail.arrays() | {name: np.asarray(value) for name, value in own.items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Calibration":
-        return cls(
-            Tail.from_arrays(arrays),
-            np.asarray(arrays["genuine"]),
-            bool(arrays["trusted"]),
-            float(arrays["lost_share"]),
-            Cohort(arrays["cohort"], float(arrays["ceiling"])) if "cohort" in arrays else None,
-        )
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], stamp: str = "") -> "Calibration":
+        """`stamp` is the matcher's. Stores of the first release hold no model of its mates."""
+        tail, trusted, cohort = Tail.from_arrays(arrays), bool(arrays["trusted"]), None
+        if "cohort" in arrays:
+            cohort = Cohort(arrays["cohort"], float(arrays["ceiling"]))
+        if "mates" in arrays:
+            mates, qualities = Mates(np.asarray(arrays["mates"])), np.asarray(arrays["qualities"])
+            tolerance, slack = float(arrays["tolerance"]), float(arrays["slack"])
+            return cls(tail, mates, trusted, tolerance, cohort, qualities, slack)
+        if prior := _prior(stamp, "normalised" if cohort else "raw"):
+            return replace(prior.with_tail(tail), cohort=cohort)
+        mates = Mates.from_quantiles(_RELEASED_SHARES, np.asarray(arrays["genuine"]))
+        return cls(tail, mates, trusted)
 
 
 def shipped(matcher: Matcher) -> Calibration:
     """The calibration to use until the gallery is large enough to refine it."""
-    if known := _prior(matcher, "raw"):
+    if known := _prior(matcher.stamp, "raw"):
         return known
     # Nothing is known of the scale, so this only keeps the order of scores.
     sizes = np.geomspace(1e-3, 1e6, 10)
@@ -71,11 +91,11 @@ def shipped(matcher: Matcher) -> Calibration:
 
 def shipped_normalised(matcher: Matcher) -> Calibration | None:
     """The shipped values for normalised scores, if a cohort pays for this matcher."""
-    return _prior(matcher, "normalised")
+    return _prior(matcher.stamp, "normalised")
 
 
-def _prior(matcher: Matcher, kind: str) -> Calibration | None:
-    entry = _priors().get(matcher.stamp, {}).get(kind)
+def _prior(stamp: str, kind: str) -> Calibration | None:
+    entry = _priors().get(stamp, {}).get(kind)
     return Calibration.from_arrays(entry) if entry else None
 
 

@@ -1,33 +1,82 @@
-"""From the evidence for the leading candidates to match, review or no_match."""
+"""From the evidence for the leading candidates to match, review or no_match.
 
-from collections.abc import Sequence
+The stated FPIR guards `match`. `no_match` is guarded by a likelihood ratio: how likely these scores
+are if the person is enrolled, as any of the subjects, against how likely if they are a stranger.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import compress
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..answers import Decision
+from ..answers import Decision, Reason
 from ..arrays import Floats
-from .calibration import MATE_SHARES, Calibration
-from .scores import from_chance, fuse, to_chance
+from .calibration import Calibration
+from .scores import best_of, from_chance, fuse
 
-# A candidate whom only this share of strangers' searches would turn up is always looked at,
-# however well mates are thought to score.
-NOTABLE_FPIR = 0.05
-FLOOR_LEEWAY = 4  # in any gallery, at most this many times the lost share is below the floor
-DIFFERENT_BELOW = 20.0  # 99% of strangers score less
-HELD_SHARE = 0.02  # of true samples, at most, may be taken for someone else's
-SIMULATED_MATES = 4000
-TOGETHER = 0.25  # the share of people whose fingers are all equally good or poor
+# These three are policy: what share of each kind of search may be spent on caution.
+# A candidate whom only this share of strangers' searches would turn up is always looked at, since
+# a capture can be spoilt in ways that its quality does not show.
+NOTABLE_FPIR = 0.005
+DIFFERENT_BELOW = 20.0  # a sample is called someone else's only where 99% of strangers' are,
+RARE_FOR_MATES = 0.05  # and at most this share of true samples of its quality
+
+# A few subjects cannot show how alike the register's people are, so they count as this many.
+FEWEST_COUNTED = 10
+WEIGHED = 8  # about so many of a trait's best strangers are weighed one by one; the rest, in bulk
+
+
+@dataclass(frozen=True)
+class Witness:
+    """What a decision needs to know of one of the probe's traits."""
+
+    calibration: Calibration
+    quality: float = 1.0
+    doubted: bool = False  # it may have been misread, so it rules nobody out
+
+    @property
+    def strength(self) -> float:
+        return float(self.calibration.mates.quantile(0.5, self.quality))
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """The subjects among whom the probe is sought."""
+
+    size: int
+    threshold: float  # the fused evidence that a match needs
+    notable: float  # and that a candidate needs to be looked at, whatever else is known
+    sharing: Mapping[tuple[int, ...], int]  # how many subjects share just these of the traits
+
+    @classmethod
+    def of(
+        cls,
+        size: int,
+        fpir: float,
+        witnesses: Sequence[Witness],
+        sharing: Mapping[tuple[int, ...], int] | None = None,
+        claimed: bool = False,
+    ) -> "Crowd":
+        """Without `sharing`, all have every trait. A `claimed` subject is compared one to one."""
+        counted = size if claimed else max(size, FEWEST_COUNTED)
+        threshold = match_threshold(fpir, counted)
+        slack = max((witness.calibration.slack for witness in witnesses), default=1)
+        notable = min(slack, 1) * match_threshold(NOTABLE_FPIR, counted)
+        sharing = {tuple(range(len(witnesses))): size} if sharing is None else sharing
+        return cls(max(size, 1), threshold, min(max(notable, DIFFERENT_BELOW), threshold), sharing)
 
 
 @dataclass(frozen=True)
 class Verdict:
     decision: Decision
-    reason: str
-    threshold: float  # the fused evidence that a match needs
-    extrapolated: bool  # the threshold lies beyond the impostor scores that were seen
+    code: Reason | None = None
+    named: tuple[int, ...] = ()  # the places of the candidates whom it is about
+    trait: int = 0  # the place of the trait that it is about
+
+    @classmethod
+    def review(cls, code: Reason, named: ArrayLike = (), trait: int = 0) -> "Verdict":
+        return cls(Decision.REVIEW, code, tuple(np.unique(named).astype(int).tolist()), int(trait))
 
 
 def match_threshold(fpir: float, subjects: int) -> float:
@@ -35,133 +84,129 @@ def match_threshold(fpir: float, subjects: int) -> float:
     return float(from_chance(-np.expm1(np.log1p(-fpir) / max(subjects, 1))))
 
 
-def review_floor(calibrations: Sequence[Calibration], subjects: int = 1) -> float:
-    """The fused evidence below which mates who share these traits almost never fall.
-
-    A search for an enrolled person ends in no_match only if the other subjects fall below it too,
-    so it may be a little higher in a larger gallery.
-    """
-    lost = min(calibration.lost_share for calibration in calibrations)
-    floors = _fused_mates(calibrations)[: int(FLOOR_LEEWAY * lost * SIMULATED_MATES) + 1]
-    below = np.arange(len(floors)) / SIMULATED_MATES
-    return float(floors[below * (1 - to_chance(floors)) ** max(subjects - 1, 0) <= lost][-1])
+def clearly_different(
+    calibration: Calibration, evidence: ArrayLike, quality: ArrayLike | None = None
+) -> np.ndarray:
+    """Whether this evidence is usual for strangers, and rare for mates of this quality."""
+    evidence = np.asarray(evidence)
+    different = (evidence < DIFFERENT_BELOW) & calibration.trusted
+    if not different.any():
+        return different
+    quality = calibration.usual_quality if quality is None else quality
+    return different & (calibration.mates.below(evidence, quality) <= RARE_FOR_MATES)
 
 
 def decide(
-    evidence: Floats, calibrations: Sequence[Calibration], gallery_size: int, fpir: float
+    evidence: Floats, qualities: Floats, witnesses: Sequence[Witness], crowd: Crowd
 ) -> Verdict:
-    """`evidence` is (traits, leading candidates), NaN where a trait is not shared."""
-    threshold = match_threshold(fpir, gallery_size)
-    extrapolated = any(threshold > calibration.seen for calibration in calibrations)
-    return Verdict(*_judge(evidence, calibrations, gallery_size, fpir), threshold, extrapolated)
-
-
-def settled_share(
-    calibrations: Sequence[Calibration], subjects: int, fpir: float
-) -> tuple[float, float]:
-    """The shares of enrolled people's and of strangers' searches that need no review."""
-    trusted = [calibration for calibration in calibrations if calibration.trusted]
-    if not trusted:
-        return 0.0, 0.0
-    matched = float(np.mean(_fused_mates(trusted) >= match_threshold(fpir, subjects)))
-    if len(trusted) < len(calibrations):
-        return matched, 0.0
-    floor = min(review_floor(trusted, subjects), _notable(fpir, subjects))
-    return matched, float((1 - to_chance(floor)) ** subjects)
-
-
-def clearly_different(calibration: Calibration, evidence: float) -> bool:
-    """Whether a sample with this evidence against a subject is most likely someone else's."""
-    return _rarer_than(HELD_SHARE, calibration, evidence)
-
-
-def _judge(
-    evidence: Floats, calibrations: Sequence[Calibration], subjects: int, fpir: float
-) -> tuple[Decision, str]:
-    threshold, notable = match_threshold(fpir, subjects), _notable(fpir, subjects)
-    if not evidence.size:
-        return Decision.NO_MATCH, "There was nobody to compare with."
-    trusted = np.array([calibration.trusted for calibration in calibrations])
-    counted = np.where(trusted[:, None], evidence, np.nan)
-    fused = fuse(counted)
-    passing = np.flatnonzero(fused >= threshold)
-    if len(passing) > 1:
-        return Decision.REVIEW, "More than one subject matches: they may be one person, or alike."
-    if len(passing):
-        leader = int(passing[0])
-        if leader != fuse(evidence).argmax() or _has_rival(
-            counted, calibrations, leader, threshold, notable
-        ):
-            return Decision.REVIEW, "The traits point at different subjects."
-        if any(_rarer_than(0, *own) for own in zip(calibrations, counted[:, leader], strict=True)):
-            return Decision.REVIEW, "One trait matches a subject, but another clearly does not."
-        return Decision.MATCH, "One subject matches."
-    if not trusted.all():
-        return Decision.REVIEW, "A matcher is not calibrated yet, as too few subjects are enrolled."
-    if (
-        fused.max() >= notable
-        or (evidence >= threshold).any()
-        or _reaches_floor(evidence, fused, calibrations, subjects)
-    ):
-        return Decision.REVIEW, "A candidate is plausible, but falls short of a match."
-    return Decision.NO_MATCH, "No subject is alike enough to be this person."
-
-
-def _has_rival(
-    evidence: Floats,
-    calibrations: Sequence[Calibration],
-    leader: int,
-    threshold: float,
-    notable: float,
-) -> bool:
-    """Whether a trait speaks for someone else. Less will do where it speaks against the leader."""
-    for calibration, trait in zip(calibrations, evidence, strict=True):
-        own, best = trait[leader], np.nan_to_num(trait).max()
-        needed = notable if clearly_different(calibration, own) else threshold
-        if best >= needed and best > np.nan_to_num(own):
-            return True
-    return False
-
-
-def _notable(fpir: float, subjects: int) -> float:
-    return match_threshold(max(fpir, NOTABLE_FPIR), subjects)
-
-
-def _reaches_floor(
-    evidence: Floats, fused: Floats, calibrations: Sequence[Calibration], subjects: int
-) -> bool:
-    """Whether any candidate reaches the review floor of the traits that they share."""
-    shared = map(tuple, (~np.isnan(evidence)).T.tolist())
-    best = dict(sorted(zip(shared, fused.tolist(), strict=True)))
-    return any(
-        score >= review_floor(list(compress(calibrations, traits)), subjects)
-        for traits, score in best.items()
-        if any(traits)
-    )
-
-
-def _rarer_than(share: float, calibration: Calibration, evidence: float) -> bool:
-    """Whether this evidence is usual for strangers, and at most `share` of mates have less."""
-    limit = min(DIFFERENT_BELOW, np.interp(share, MATE_SHARES, calibration.genuine))
-    return calibration.trusted and bool(evidence < limit)
-
-
-def _fused_mates(calibrations: Sequence[Calibration]) -> Floats:
-    return _simulate_mates(tuple(tuple(calibration.genuine) for calibration in calibrations))
-
-
-@lru_cache(maxsize=256)
-def _simulate_mates(quantiles: tuple[tuple[float, ...], ...]) -> Floats:
-    """The sorted fused evidence of mates whose traits have these quantiles.
-
-    Traits of one matcher tend to fail together, as dry skin spoils every finger.
+    """Both arrays are (traits, leading candidates), best first. Evidence is NaN where a trait is
+    not shared, and a quality is that of the poorer of the two samples compared.
     """
-    shares = (np.arange(SIMULATED_MATES) + 0.5) / SIMULATED_MATES
-    random = np.random.default_rng(0)
-    traits = []
-    for kind in sorted(set(quantiles)):
-        mates = random.permutation(np.interp(shares, MATE_SHARES, kind))
-        for _ in range(quantiles.count(kind)):
-            traits.append(mates.copy())
-            random.shuffle(mates[int(TOGETHER * SIMULATED_MATES) :])
-    return np.sort(fuse(np.array(traits)))
+    if not evidence.size:
+        return Verdict(Decision.NO_MATCH)
+    trusted = np.array([witness.calibration.trusted for witness in witnesses])
+    counted = np.where(trusted[:, None], evidence, np.nan)
+    fused, strongest = fuse(counted), np.fmax.reduce(counted)
+    passing = np.flatnonzero(fused >= crowd.threshold)
+    if len(passing) > 1:
+        return Verdict.review(Reason.SEVERAL_MATCH, passing)
+    if len(convincing := np.union1d(passing, np.flatnonzero(strongest >= crowd.threshold))):
+        if not trusted.all():  # its evidence only ranks, but it should not rank another first
+            convincing = np.union1d(convincing, [0])
+        if len(convincing) > 1:
+            return Verdict.review(Reason.TRAITS_DISAGREE, convincing)
+        if verdict := _contradicted(int(convincing[0]), counted, qualities, witnesses, crowd):
+            return verdict
+        if len(passing):
+            return Verdict(Decision.MATCH, named=(int(passing[0]),))
+        return Verdict.review(Reason.POSSIBLE_MATCH, convincing)
+    if not trusted.all():
+        return Verdict.review(Reason.UNCALIBRATED, trait=int(trusted.argmin()))
+    notable = np.fmax(fused, best_of(strongest, len(witnesses))) >= crowd.notable
+    return _rule_out(evidence, qualities, witnesses, crowd, notable)
+
+
+def _contradicted(
+    leader: int, evidence: Floats, qualities: Floats, witnesses: Sequence[Witness], crowd: Crowd
+) -> Verdict | None:
+    for trait, witness in enumerate(witnesses):
+        own, quality = evidence[trait, leader], qualities[trait, leader]
+        if own < crowd.threshold and clearly_different(witness.calibration, own, quality):
+            if len(rivals := np.flatnonzero(evidence[trait] >= crowd.notable)):
+                return Verdict.review(Reason.TRAITS_DISAGREE, [leader, *rivals], trait)
+            code = Reason.DOUBTFUL_SAMPLE if witness.doubted else Reason.CONTRADICTION
+            return Verdict.review(code, [leader], trait)
+    return None
+
+
+def _rule_out(
+    evidence: Floats,
+    qualities: Floats,
+    witnesses: Sequence[Witness],
+    crowd: Crowd,
+    notable: np.ndarray,
+) -> Verdict:
+    """Nobody matches. The ratios are in tolerances, so no_match needs less than 1 in all."""
+    cut = max(float(from_chance(WEIGHED / crowd.size)), 0)
+    together, alone, tolerances = _ratios(evidence, qualities, witnesses)
+    weighed = np.fmax.reduce(evidence) >= cut
+    together, alone = (np.where(weighed, ratio / crowd.size, 0) for ratio in (together, alone))
+    plausible = notable | (np.maximum(together, alone) >= tolerances)
+    named = np.flatnonzero(plausible)
+    for shared in crowd.sharing:
+        if all(witnesses[trait].doubted for trait in shared):
+            return Verdict.review(Reason.DOUBTFUL_SAMPLE, [0, *named], shared[0])
+    unweighed = _unweighed(witnesses, crowd, cut)
+    if not len(named) and (together / tolerances).sum() + unweighed < 1:
+        return Verdict(Decision.NO_MATCH)
+
+    lead = max(range(len(witnesses)), key=lambda trait: _standing(witnesses[trait]))
+    usual = witnesses[lead].calibration.qualities
+    poor = witnesses[lead].quality < usual[len(usual) // 4]
+    if notable.any() or together.max() >= 1 or (len(named) and not poor and unweighed < 1):
+        return Verdict.review(Reason.POSSIBLE_MATCH, [0, *named])
+    return Verdict.review(Reason.POOR_SAMPLE if poor else Reason.WEAK_TRAIT, [0, *named], lead)
+
+
+def _standing(witness: Witness) -> float:
+    return 0 if witness.doubted else witness.strength
+
+
+def _ratios(
+    evidence: Floats, qualities: Floats, witnesses: Sequence[Witness]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each candidate: the likelihood ratio of all traits, of the strongest, and its tolerance.
+
+    A weaker trait counts against a candidate only where it is clearly someone else's.
+    """
+    ratios, strengths = np.ones(evidence.shape), np.zeros(evidence.shape)
+    against = np.zeros(evidence.shape, bool)
+    for trait, witness in enumerate(witnesses):
+        mates, own, quality = witness.calibration.mates, evidence[trait], qualities[trait]
+        ratios[trait] = np.maximum(mates.ratio(own, quality), witness.doubted)
+        strengths[trait] = 0 if witness.doubted else mates.quantile(0.5, quality)
+        against[trait] = clearly_different(witness.calibration, own, quality)
+    unshared, columns = np.isnan(evidence), np.arange(evidence.shape[1])
+    lead = np.where(unshared, -1, strengths).argmax(axis=0)
+    against[lead, columns] = True
+    factors = np.where(unshared, 1, np.where(against, ratios, np.maximum(ratios, 1)))
+    tolerances = np.array([witness.calibration.tolerance for witness in witnesses])
+    return factors.prod(axis=0), factors[lead, columns], tolerances[lead]
+
+
+def _unweighed(witnesses: Sequence[Witness], crowd: Crowd, cut: float) -> float:
+    """The chance that a mate is below `cut` on every trait, in tolerances."""
+    if not cut:
+        return 0.0
+    misses, telling = [], []
+    for witness in witnesses:
+        calibration = witness.calibration
+        pairs = np.minimum(calibration.qualities, witness.quality)
+        misses.append(1.0 if witness.doubted else calibration.mates.below(cut, pairs).mean())
+        telling.append(clearly_different(calibration, 0, witness.quality))
+    total = 0.0
+    for shared, count in crowd.sharing.items():
+        lead = max(shared, key=lambda trait: _standing(witnesses[trait]))
+        missed = np.prod([misses[trait] for trait in shared if trait == lead or telling[trait]])
+        total += count / crowd.size * missed / witnesses[lead].calibration.tolerance
+    return total

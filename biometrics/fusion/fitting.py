@@ -8,9 +8,11 @@ import numpy as np
 
 from ..arrays import Floats, Owners, Rows, Templates
 from ..errors import TooLittleDataError
-from ..matchers.base import Matcher
-from .calibration import MATE_SHARES, Calibration, shipped, shipped_normalised
+from ..matchers.base import Matcher, qualities_of
+from .calibration import Calibration, shipped, shipped_normalised
 from .cohort import COHORT_SIZE, SMALLEST_COHORT, Cohort
+from .decision import match_threshold
+from .mates import Mates
 from .scores import from_chance, to_chance
 from .tail import SUPPORT, Tail, fit_tail, strictest
 
@@ -30,6 +32,7 @@ FALSE_COPIES = 0.1  # the share of the pairs set aside as one person that may be
 # Cohort sizes, and the share of evidence granted: a small one may hold nobody like the probe.
 SMALL_COHORTS = (SMALLEST_COHORT, 200), (0.93, 1.0)
 FEWEST_MATES = 30
+QUALITIES = 25  # kept to stand for the gallery's
 SAME_VISIT = 0.7  # samples enrolled together are more alike than a later probe is
 
 
@@ -48,9 +51,7 @@ def fit_calibration(
         return prior, held
     if prior.trusted:
         # Probes may come from another sensor than the gallery did, so it can only add caution.
-        tail = strictest([tail, prior.tail])
-        genuine = tail.evidence(prior.tail.score_at(prior.genuine))
-        calibration = replace(prior, tail=tail, genuine=genuine)
+        calibration = prior.with_tail(strictest([tail, prior.tail]))
     else:
         calibration = replace(prior, tail=tail, trusted=len(distinct) >= TRUSTED_FROM)
 
@@ -62,12 +63,25 @@ def fit_calibration(
         tail, _ = _fit_impostors(scores, normalised.tail)
         granted = np.interp(len(held), *SMALL_COHORTS)
         tail = replace(tail, levels=granted * tail.levels, slope=granted * tail.slope)
-        gain = normalised.genuine / np.maximum(prior.genuine, 1)
-        calibration = replace(prior, tail=tail, genuine=calibration.genuine * gain, cohort=cohort)
+        calibration = replace(normalised.with_tail(tail), cohort=cohort)
 
-    mates = _same_owner_evidence(calibration, matcher, templates, owners)
-    genuine = _fit_mates(mates, calibration.genuine, known=prior.trusted)
-    return replace(calibration, genuine=np.maximum.accumulate(genuine)), held
+    if len(distinct) >= TAIL_FROM:
+        slack = measure_slack(calibration.tail, scores[np.ix_(distinct, distinct)])
+        slack = max(slack, calibration.slack * prior.trusted)  # a few subjects may be lucky
+        qualities = even_draw(qualities_of(matcher, templates))
+        calibration = replace(calibration, slack=slack, qualities=qualities)
+    evidence = _same_owner_evidence(calibration, matcher, templates, owners)
+    return replace(calibration, mates=_fit_mates(evidence, calibration, prior.trusted)), held
+
+
+def even_draw(qualities: Floats) -> np.ndarray:
+    return np.quantile(qualities, (np.arange(QUALITIES) + 0.5) / QUALITIES)
+
+
+def measure_slack(tail: Tail, impostors: Floats) -> float:
+    """The evidence of each row's best stranger in a square matrix, over what chance would give."""
+    best = np.where(np.eye(len(impostors), dtype=bool), -np.inf, impostors).max(axis=1)
+    return float(np.median(tail.evidence(best))) / match_threshold(0.5, len(impostors) - 1)
 
 
 def normalise_pairs(templates: Templates, scores: Floats, members: Rows) -> tuple[Cohort, Floats]:
@@ -163,16 +177,20 @@ def _same_owner_evidence(
     return np.array(found, np.float32)
 
 
-def _fit_mates(evidence: Floats, expected: np.ndarray, known: bool) -> np.ndarray:
-    """Mates' quantiles. A subject's samples may be of different fingers, which are not mates."""
+def _fit_mates(evidence: Floats, calibration: Calibration, known: bool) -> Mates:
+    """A subject's samples may be of different fingers, which are not mates."""
+    expected = calibration.mates
     if not known:
         # Different fingers stay in, as weak mates can't be told from them: more goes to review.
-        if len(evidence) < FEWEST_MATES:
-            return expected
-        lowest = np.minimum(MATE_SHARES * len(evidence), 1) ** 0.25
-        return SAME_VISIT * lowest * np.quantile(evidence, MATE_SHARES)
+        return (
+            Mates.from_evidence(SAME_VISIT * evidence)
+            if len(evidence) >= FEWEST_MATES
+            else expected
+        )
     # Evidence below 10 is nearly all of different fingers. Drop as far up as they would reach.
     mates = evidence[evidence > 20 + from_chance(1 / (1 + np.sum(evidence < 10)))]
     if len(mates) < FEWEST_MATES:
         return expected
-    return expected * min(np.median(mates) / np.interp(0.5, MATE_SHARES, expected), 1)
+    pairs = np.minimum.outer(calibration.qualities, calibration.qualities)
+    kept = min(np.median(mates) / np.median(expected.quantile(0.5, pairs)), 1)
+    return expected.moved(lambda evidence: kept * evidence)

@@ -86,6 +86,17 @@ class Matcher(ABC):
         return joined.reshape(len(templates), self.template_bytes)
 
 
+def qualities_of(matcher: Matcher, templates: Templates) -> Floats:
+    """Each template's quality: (n,). All count as good if the matcher's templates don't tell."""
+    qualities = matcher.qualities(templates)
+    return np.ones(len(templates), np.float32) if qualities is None else qualities
+
+
+def framings_of(matcher: Matcher, templates: Templates) -> np.ndarray:
+    framings = matcher.framings(templates)
+    return np.zeros(len(templates), np.uint8) if framings is None else framings
+
+
 def score_rows(
     kernel: Kernel, probe: Template, templates: Templates, rows: Rows, grain: int
 ) -> Floats:

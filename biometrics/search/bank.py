@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..answers import Decision
+from ..answers import Decision, Reason
 from ..errors import SettingError
 from ..fusion.decision import Verdict
 from ..fusion.trained_bank import TrainedBank, bank_vectors
@@ -14,11 +14,18 @@ from .stages import Evidence
 
 
 def rank_by_filter_bank(
-    trained: TrainedBank | None, traits: Sequence[Trait], evidence: Evidence, verdict: Verdict
-) -> tuple[Evidence, Verdict]:
-    """Rank the finalists by the bank's features. Unless the matchers agree, a person must look."""
+    trained: TrainedBank | None,
+    traits: Sequence[Trait],
+    evidence: Evidence,
+    verdict: Verdict,
+    threshold: float,
+) -> tuple[Evidence, Verdict, float]:
+    """Rank the finalists by the bank's features. Unless the matchers agree, a person must look.
+
+    Also returns the evidence beyond which the bank's is extrapolated.
+    """
     if trained is None:
-        raise SettingError("the gallery has no current filter bank; run `idsieve train`")
+        raise SettingError("the gallery has no current filter bank", "no_filter_bank")
     probe, candidates = {}, {}
     for modality in trained.bank.modalities:
         if mine := [trait for trait in traits if trait.modality == modality]:
@@ -30,20 +37,17 @@ def rank_by_filter_bank(
             candidates[modality] = enrolled, shelf.owners[rows]
     if not probe:
         known = ", ".join(trained.bank.modalities)
-        raise SettingError(f"the filter bank was trained on {known} only; run `idsieve train`")
+        raise SettingError(f"the filter bank was trained on {known} only", "no_filter_bank")
     subjects, found = trained.bank.evidence(probe, candidates)
 
     # A subject who has only traits that the bank lacks keeps the matchers' evidence.
     scores = evidence.fused.copy()
     by_number = np.argsort(evidence.subjects)
     scores[by_number[np.searchsorted(evidence.subjects[by_number], subjects)]] = found
-    order = np.argsort(-scores, kind="stable")
-    ranked = Evidence(
-        evidence.names, evidence.subjects[order], evidence.by_trait[:, order], scores[order]
-    )
-    passing = np.flatnonzero(scores >= verdict.threshold).tolist()
-    agreed = {Decision.MATCH: passing == [0], Decision.NO_MATCH: not passing}
-    if not agreed.get(verdict.decision, True):
-        reason = "The filter bank and the matchers do not agree."
-        verdict = replace(verdict, decision=Decision.REVIEW, reason=reason)
-    return ranked, replace(verdict, extrapolated=verdict.threshold > trained.bank.seen(probe))
+    ranked = evidence.by(scores)
+    named = np.flatnonzero(np.isin(ranked.subjects, evidence.subjects[list(verdict.named)]))
+    passing = np.flatnonzero(ranked.fused >= threshold).tolist()
+    verdict = replace(verdict, named=tuple(named.tolist()))
+    if verdict.decision != Decision.REVIEW and passing != named.tolist():
+        verdict = Verdict.review(Reason.BANK_DISAGREES, [*passing, *named])
+    return ranked, verdict, trained.bank.seen(probe)

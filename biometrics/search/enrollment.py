@@ -7,21 +7,33 @@ from enum import Enum, auto
 
 import numpy as np
 
-from ..answers import Ranked, SearchOptions
-from ..fusion.decision import clearly_different, match_threshold
+from ..answers import Answer, Ranked, Reason, SearchOptions
+from ..fusion.decision import clearly_different
 from ..modalities import about
 from ..samples import Extracted
 from .gallery import Gallery
-from .identify import FEWEST_COUNTED, search_as_labelled
-from .probes import alike_groups, group_traits, with_sides_swapped
+from .identify import search
+from .placeholders import holders
+from .probes import alike_groups, group_traits
 from .stages import weigh
-
-POSSIBLE_FPIR = 0.01  # this share of new people resembles someone enough to be mentioned
 
 
 class Likeness(Enum):
     LIKELY = auto()  # passes the threshold of a default search
-    POSSIBLE = auto()
+    POSSIBLE = auto()  # a search would put them to a reviewer
+
+
+@dataclass(frozen=True)
+class Match:
+    found: Ranked
+    likeness: Likeness
+    answer: Answer  # of the search that named them
+
+
+@dataclass(frozen=True)
+class Check:
+    matches: list[Match]  # the likeliest first
+    not_compared: int = 0
 
 
 @dataclass(frozen=True)
@@ -86,38 +98,39 @@ def surplus(gallery: Gallery, subject: int, samples: Sequence[Extracted]) -> set
 
 def _fits(gallery: Gallery, subject: int, sample: Extracted) -> bool | None:
     """None if the subject has nothing to compare the sample with."""
-    evidence = weigh(group_traits(gallery, [sample]), np.array([subject])).fused
+    evidence = weigh(group_traits(gallery, [sample]), np.array([subject]))
     calibration = gallery.shelves[sample.modality].calibration
-    if not (len(evidence) and calibration.trusted):
+    if not (len(evidence.subjects) and calibration.trusted):
         return None
-    return not clearly_different(calibration, float(evidence[0]))
+    return not clearly_different(calibration, evidence.fused[0], evidence.qualities[0, 0])
 
 
-def find_matches(
-    gallery: Gallery, samples: Sequence[Extracted], size: int
-) -> list[tuple[Ranked, Likeness]]:
-    """The subjects who seem to be this person, among `size` subjects, the likeliest first."""
+def find_matches(gallery: Gallery, samples: Sequence[Extracted], size: int) -> Check:
+    """Whoever a default search among `size` subjects would name, or put to a reviewer."""
     shelves = gallery.shelves
     usable = [
-        s for s in samples if s.modality in shelves and shelves[s.modality].calibration.trusted
+        s for s in samples if s.modality not in shelves or shelves[s.modality].calibration.trusted
     ]
     if not (usable and len(gallery)):
-        return []
-    options = SearchOptions()
-    likely, possible = (
-        match_threshold(fpir, max(size, FEWEST_COUNTED)) for fpir in (options.fpir, POSSIBLE_FPIR)
-    )
-    best: dict[int, Ranked] = {}
-    for probe in filter(None, (usable, with_sides_swapped(gallery, usable))):
-        for found in search_as_labelled(gallery, probe, options).ranking:
-            best[found.subject] = max(best.get(found.subject, found), found, key=_strength)
-    return [
-        (found, Likeness.LIKELY if _strength(found) >= likely else Likeness.POSSIBLE)
-        for found in sorted(best.values(), key=_strength, reverse=True)
-        if _strength(found) >= possible
+        return Check([])
+    answer = search(gallery, usable, SearchOptions(), size=size)
+    named = [found for found in answer.ranking if found.named]
+    if answer.code != Reason.PLACEHOLDER:
+        matches = [Match(found, _likeness(found, answer), answer) for found in named]
+        return Check(matches, answer.not_compared)
+    # One holder stands for them all. The person's own samples may still be someone's.
+    subjects = np.array([found.subject for found in named])
+    own = [
+        s for s in usable if not any(len(holders(t, subjects)) for t in group_traits(gallery, [s]))
     ]
+    rest = find_matches(gallery, own, size) if len(own) < len(usable) else Check([])
+    return Check([*rest.matches, Match(named[-1], Likeness.LIKELY, answer)], rest.not_compared)
 
 
-def _strength(found: Ranked) -> float:
-    """One trait is enough: someone who enrolls twice may bring another person's photo."""
-    return max(found.score, *found.traits.values())
+def _likeness(found: Ranked, answer: Answer) -> Likeness:
+    """One trait is enough: someone who enrolls twice may bring another person's photo.
+
+    A held sample is likely under the wrong id, and must not keep its owner from the right one.
+    """
+    passes = max(found.score, *found.traits.values()) >= answer.threshold
+    return Likeness.LIKELY if passes and answer.code != Reason.HELD_SAMPLE else Likeness.POSSIBLE

@@ -9,17 +9,20 @@ import numpy as np
 from ..answers import FusionMethod, Mode, SearchOptions
 from ..arrays import Rows
 from ..errors import SettingError
-from ..fusion.decision import settled_share
+from ..fusion.forecast import matched_share
 from ..index.retrieval import Channel, retrieve
 from ..index.settings import Fusion, Measure, Storage
 from ..kernels.threads import limit_threads
 from .gallery import Costs, Shelf
 from .probes import Trait
+from .scope import Scope
 
 SMALL = 300  # samples: up to here the full matcher sees everyone, and nothing is measured
 NEGLIGIBLE = 0.004  # seconds: a stage this quick is not worth avoiding
 PENETRATION = 0.01  # P, the shortlist's share of the gallery when the user names none
 MIN_SHORTLIST = 50
+THOROUGH = 20_000  # samples: up to here a second look sees everyone, with every trait
+SECOND_PENETRATION = 0.1  # past that it takes a shortlist, a long one since it is never widened
 
 
 @dataclass(frozen=True)
@@ -39,18 +42,18 @@ class Plan:
         return "; ".join(map(path, traits))
 
 
-def choose_plan(traits: Sequence[Trait], subjects: int, options: SearchOptions) -> Plan:
+def choose_plan(scope: Scope, traits: Sequence[Trait], options: SearchOptions) -> Plan:
     if options.mode == Mode.EXHAUSTIVE:
         return Plan()
     screened = tuple(trait for trait in traits if _screen_pays(trait.shelf))
     if options.needs_index:
         indexed = tuple(traits)
         if missing := [trait.modality for trait in traits if trait.shelf.index is None]:
-            raise SettingError(f"there is no {missing[0]} index; run `idsieve index build`")
+            raise SettingError(f"there is no {missing[0]} index", "no_index")
     else:
-        indexed = tuple(trait for trait in traits if _index_pays(trait.shelf))
+        indexed = tuple(trait for trait in traits if _index_pays(trait.shelf, scope.share))
     shelves = [trait.shelf for trait in traits]
-    default = max(MIN_SHORTLIST, options.top, round(PENETRATION * subjects))
+    default = max(MIN_SHORTLIST, options.top, round(PENETRATION * len(scope)))
     return Plan(
         indexed,
         screened,
@@ -58,6 +61,21 @@ def choose_plan(traits: Sequence[Trait], subjects: int, options: SearchOptions) 
         None if options.index_thresholds else options.shortlist or default,
         may_widen=bool(indexed) and not options.limits_shortlist,
     )
+
+
+def plan_second_look(scope: Scope, trait: Trait, options: SearchOptions) -> Plan:
+    """A stranger pays for every second look, so in a large gallery they go through the index."""
+    shelf, rows = trait.shelf, len(scope.rows(trait))
+    if options.mode == Mode.EXHAUSTIVE or (options.limits_shortlist and shelf.index):
+        return choose_plan(scope, [trait], options)
+    screened = (trait,) * _screen_pays(shelf)
+    if rows <= THOROUGH or shelf.index is None:
+        return Plan((), screened)
+    costs, kept = _costs(shelf), max(THOROUGH / 2 / rows, SECOND_PENETRATION)
+    if len(shelf) * (costs.scan or 0) >= (1 - kept) * rows * costs.screen:
+        return Plan((), screened)
+    subjects = round(kept * scope.count(trait.mask))
+    return Plan((trait,), screened, fastest_measure([shelf]), max(subjects, MIN_SHORTLIST))
 
 
 def shortlist_fusion(options: SearchOptions) -> Fusion:
@@ -75,20 +93,22 @@ def _screen_pays(shelf: Shelf) -> bool:
     return len(shelf) * _costs(shelf).compare > NEGLIGIBLE
 
 
-def _index_pays(shelf: Shelf) -> bool:
+def _index_pays(shelf: Shelf, share: float) -> bool:
     """M t_m > n t_m + P M t_m + M t_rho, with the screen as the matcher where there is one.
 
     Only a match ends at the shortlist. So M t_m is saved for the share of enrolled people who match
-    at this size, and strangers pay for both paths, for which the gain must be twofold.
+    at this size, and strangers pay for both paths, for which the gain must be twofold. A search of
+    a `share` of the shelf still scans all of its codes.
     """
-    if len(shelf) <= SMALL or shelf.index is None:
+    size = round(share * len(shelf))
+    if size <= SMALL or shelf.index is None:
         return False
-    costs, size = _costs(shelf), len(shelf)
+    costs = _costs(shelf)
     assert costs.scan is not None
     direct = size * costs.screen
     references = len(shelf.index.encoder.references)
-    through_index = (references + PENETRATION * size) * costs.screen + size * costs.scan
-    matched, _ = settled_share([shelf.calibration], size, SearchOptions.fpir)
+    through_index = (references + PENETRATION * size) * costs.screen + len(shelf) * costs.scan
+    matched = matched_share(shelf.calibration, size, SearchOptions.fpir)
     return direct > NEGLIGIBLE and matched * direct > 2 * through_index
 
 

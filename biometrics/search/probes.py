@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Floats, Rows, Templates
-from ..fusion.decision import clearly_different
-from ..matchers.base import Kernel, score_matrix, score_rows
-from ..modalities import about, other_side
+from ..fusion.decision import Witness, clearly_different
+from ..matchers.base import Kernel, framings_of, qualities_of, score_matrix, score_rows
+from ..modalities import about
 from ..samples import Extracted
-from .gallery import Gallery, Shelf
+from .gallery import Gallery, Place, Shelf
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +20,29 @@ class Trait:
 
     name: str
     shelf: Shelf
-    position: str | None
+    position: Place
     templates: Templates
+    qualities: Floats  # (samples,)
     mask: int  # the enrolled traits that it may be compared with; see `Gallery.mask`
     mixed: bool = False  # its samples seem to be of different people
+    doubt: str | None = None  # if every one of its samples may have been misread, why
 
     @property
     def modality(self) -> str:
         return self.shelf.matcher.modality
+
+    @property
+    def quality(self) -> float:
+        return float(self.qualities.max())
+
+    @property
+    def witness(self) -> Witness:
+        return Witness(self.shelf.calibration, self.quality, bool(self.doubt))
+
+    def rules_out(self, gallery: Gallery) -> int:
+        """The part of `mask` that a low score speaks against: samples that are framed alike."""
+        framings = framings_of(self.shelf.matcher, self.templates).tolist()
+        return gallery.mask(self.modality, self.position, framings)
 
     def best_scores(self, kernel: Kernel, rows: Rows) -> Floats:
         """The best score of any of the trait's samples against each row."""
@@ -39,38 +54,27 @@ class Trait:
 
 
 def group_traits(gallery: Gallery, probe: Sequence[Extracted]) -> list[Trait]:
-    """The probe's traits that some subject can be compared on."""
+    """The probe's traits, in the modalities that the gallery has."""
     by_place = defaultdict(list)
     for sample in probe:
-        by_place[sample.modality, sample.position].append(sample.template)
+        if len(gallery.shelves.get(sample.modality) or ()):
+            by_place[sample.modality, sample.position].append(sample)
     traits = []
-    for (modality, position), listed in by_place.items():
-        mask = gallery.mask(modality, position)
-        if not gallery.count(mask):
-            continue
-        shelf = gallery.shelves[modality]
-        templates = shelf.matcher.stack(listed)
+    for (modality, position), samples in by_place.items():
+        shelf, mask = gallery.shelves[modality], gallery.mask(modality, position)
+        templates = shelf.matcher.stack([sample.template for sample in samples])
+        qualities = qualities_of(shelf.matcher, templates)
         name = f"{modality}/{position}" if position else modality
-        groups = alike_groups(shelf, templates)
+        groups, mixed = alike_groups(shelf, templates), False
         if position or about(modality).per_person == 1:
-            traits.append(Trait(name, shelf, position, templates, mask, mixed=len(groups) > 1))
-            continue
-        for number, group in enumerate(groups, 1):
+            groups, mixed = [np.arange(len(samples))], len(groups) > 1
+        for number, rows in enumerate(groups, 1):
             label = f"{name}#{number}" if len(groups) > 1 else name
-            traits.append(Trait(label, shelf, position, templates[group], mask))
+            doubts = [samples[row].doubt for row in rows]
+            doubt = doubts[0] if all(doubts) else None
+            own = templates[rows], qualities[rows]
+            traits.append(Trait(label, shelf, position, *own, mask, mixed, doubt))
     return traits
-
-
-def with_sides_swapped(gallery: Gallery, probe: Sequence[Extracted]) -> list[Extracted]:
-    """The probe as if left and right had been confused; empty if that would reach nobody new."""
-    swapped = [replace(sample, position=other_side(sample.position)) for sample in probe]
-    reaches_more = any(
-        gallery.count(
-            gallery.mask(one.modality, other.position) & ~gallery.mask(one.modality, one.position)
-        )
-        for one, other in zip(probe, swapped, strict=True)
-    )
-    return swapped if reaches_more else []
 
 
 def alike_groups(shelf: Shelf, templates: Templates) -> list[Rows]:
@@ -82,13 +86,14 @@ def alike_groups(shelf: Shelf, templates: Templates) -> list[Rows]:
     calibration, matcher = shelf.calibration, shelf.matcher
     if len(rows) == 1 or not calibration.trusted:
         return [rows]
-    labels = rows.copy()
+    labels, qualities = rows.copy(), qualities_of(matcher, templates)
     # One chance likeness joins two groups, so the more pairs there are, the more a link needs.
     by_chance = 15 * np.log10(len(rows) * (len(rows) - 1) / 2)
     for row, raw in enumerate(score_matrix(matcher.compare, templates[:-1], templates)):
         later = rows[row + 1 :]
         evidence = calibration.evidence(matcher, templates[row], templates, later, raw[later])
-        alike = [v >= by_chance and not clearly_different(calibration, float(v)) for v in evidence]
+        poorer = np.minimum(qualities[row], qualities[later])
+        alike = (evidence >= by_chance) & ~clearly_different(calibration, evidence, poorer)
         joined = np.append(labels[later[alike]], labels[row])
         labels[np.isin(labels, joined)] = joined.min()
     return sorted((rows[labels == label] for label in np.unique(labels)), key=len, reverse=True)

@@ -8,12 +8,14 @@ import numpy as np
 from ..answers import Ranked
 from ..arrays import Floats, Rows
 from ..errors import SettingError
+from ..fusion.decision import DIFFERENT_BELOW
 from ..fusion.scores import best_of, fuse
 from ..index.retrieval import Channel
 from ..index.selection import best
-from ..matchers.base import score_rows
+from ..matchers.base import framings_of, qualities_of, score_rows
 from .gallery import Shelf
 from .probes import Trait
+from .scope import Scope
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,29 @@ class Evidence:
     names: list[str]  # (traits,)
     subjects: Rows  # (subjects,)
     by_trait: Floats  # (traits, subjects), NaN where the trait is not shared
+    qualities: Floats  # (traits, subjects), of the poorer of the two samples that scored best
     fused: Floats  # (subjects,)
 
-    def ranked(self, place: int) -> Ranked:
+    def by(self, fused: Floats) -> "Evidence":
+        """Ranked by these scores."""
+        order = np.argsort(-fused, kind="stable")
+        by_trait, qualities = self.by_trait[:, order], self.qualities[:, order]
+        return Evidence(self.names, self.subjects[order], by_trait, qualities, fused[order])
+
+    def strengths(self) -> Floats:
+        """The fused evidence, or one trait's if that is more: the others may be someone else's."""
+        alone = np.fmax.reduce(self.by_trait, initial=0)
+        return np.maximum(self.fused, best_of(alone, (~np.isnan(self.by_trait)).sum(axis=0)))
+
+    def ranked(self, place: int, named: bool = False) -> Ranked:
         values = zip(self.names, self.by_trait[:, place].tolist(), strict=True)
         shared = {name: round(value, 2) for name, value in values if not np.isnan(value)}
-        return Ranked(int(self.subjects[place]), round(float(self.fused[place]), 2), shared)
+        return Ranked(int(self.subjects[place]), round(float(self.fused[place]), 2), shared, named)
 
 
-def index_channels(traits: Sequence[Trait], thresholds: Mapping[str, float]) -> list[Channel]:
+def index_channels(
+    scope: Scope, traits: Sequence[Trait], thresholds: Mapping[str, float]
+) -> list[Channel]:
     """The probe's index codes, for each trait that has an index."""
     channels = []
     for trait in traits:
@@ -42,8 +58,7 @@ def index_channels(traits: Sequence[Trait], thresholds: Mapping[str, float]) -> 
         if thresholds and threshold is None:
             raise SettingError(f"give an index threshold for {trait.modality} too")
         queries = shelf.index.encoder.query(shelf.matcher, trait.templates)
-        owners = shelf.owners_for(trait.position)
-        channels.append(Channel(shelf.index.table, queries, owners, threshold))
+        channels.append(Channel(shelf.index.table, queries, scope.owners(trait), threshold))
     return channels
 
 
@@ -61,37 +76,55 @@ def leading_subjects(shelf: Shelf, rows: Rows, scores: Floats, count: int) -> Ro
 
 def weigh(traits: Sequence[Trait], subjects: Rows) -> Evidence:
     """Compare every sample of these sorted, distinct subjects, and fuse their traits."""
-    by_trait = np.full((len(traits), len(subjects)), np.nan, np.float32)
+    found = np.full((2, len(traits), len(subjects)), np.nan, np.float32)
     for shelf in {trait.shelf for trait in traits}:
         places = [place for place, trait in enumerate(traits) if trait.shelf is shelf]
-        by_trait[places] = _weigh_shelf(shelf, [traits[place] for place in places], subjects)
-    shared = ~np.isnan(by_trait).all(axis=0)
-    subjects, by_trait = subjects[shared], by_trait[:, shared]
-    fused = fuse(by_trait) if len(subjects) else np.empty(0, np.float32)
-    order = np.argsort(-fused, kind="stable")
+        found[:, places] = _weigh_shelf(shelf, [traits[place] for place in places], subjects)
+    shared = ~np.isnan(found[0]).all(axis=0)
+    by_trait, qualities = found[:, :, shared]
+    fused = fuse(by_trait) if shared.any() else np.empty(0, np.float32)
     names = [trait.name for trait in traits]
-    return Evidence(names, subjects[order], by_trait[:, order], fused[order])
+    return Evidence(names, subjects[shared], by_trait, qualities, fused).by(fused)
 
 
 def _weigh_shelf(shelf: Shelf, traits: Sequence[Trait], subjects: Rows) -> Floats:
-    matcher, enrolled, rows = shelf.matcher, shelf.templates, shelf.rows(None, subjects)
+    """Evidence and qualities: (2, traits, subjects)."""
+    rows = shelf.rows(None, subjects)
+    rows = rows[shelf.intact[rows]]
     columns = np.searchsorted(subjects, shelf.owners[rows])
-    fits = np.array([shelf.fits(trait.position, rows) for trait in traits])  # (traits, rows)
-    evidence = np.full(fits.shape, -np.inf, np.float32)
-    for trait, fit, own in zip(traits, fits, evidence, strict=True):
-        mine = rows[fit]
-        for probe in trait.templates if len(mine) else ():
-            raw = score_rows(matcher.compare, probe, enrolled, mine, matcher.grain)
-            found = shelf.calibration.evidence(matcher, probe, enrolled, mine, raw)
-            own[fit] = np.maximum(own[fit], found)
-    # An enrolled sample of unknown position speaks for one of the probe's traits only.
-    winners = evidence.argmax(axis=0)
+    evidence, qualities = _compare(shelf, traits, rows)
+    fits = evidence > -np.inf
     tries = np.array([len(trait.templates) for trait in traits]) @ fits
-    result = np.full((len(traits), len(subjects)), np.nan, np.float32)
-    for place, fit in enumerate(fits):
-        won = fit & (winners == place)
-        np.fmax.at(result[place], columns[won], evidence[place, won])
-        counts = np.bincount(columns[fit], tries[fit], len(subjects))
-        shared = ~np.isnan(result[place])
-        result[place, shared] = best_of(result[place, shared], counts[shared])
+    result = np.full((2, len(traits), len(subjects)), np.nan, np.float32)
+    counts = np.array([np.bincount(columns[fit], tries[fit], len(subjects)) for fit in fits])
+    # An enrolled sample of unknown position speaks for one of the probe's traits only. So each
+    # subject's best pair of a trait and a sample is taken, then the best of the rest, and so on.
+    recognised = np.where(evidence.max(axis=0) >= DIFFERENT_BELOW, evidence.argmax(axis=0), -1)
+    evidence[(recognised >= 0) & (recognised != np.arange(len(traits))[:, None])] = -np.inf
+    for _ in traits:
+        choices, most = evidence.argmax(axis=0), evidence.max(axis=0)
+        order = np.lexsort((-most, columns))
+        taken = order[(np.diff(columns[order], prepend=-1) > 0) & (most[order] > -np.inf)]
+        places, owners = choices[taken], columns[taken]
+        result[0, places, owners] = best_of(most[taken], counts[places, owners])
+        result[1, places, owners] = qualities[places, taken]
+        evidence[:, taken] = evidence[~np.isnan(result[0][:, columns])] = -np.inf
     return result
+
+
+def _compare(shelf: Shelf, traits: Sequence[Trait], rows: Rows) -> tuple[Floats, Floats]:
+    """Each trait's best evidence against each row, -inf if they don't meet, and its quality."""
+    matcher, enrolled = shelf.matcher, shelf.templates
+    evidence = np.full((len(traits), len(rows)), -np.inf, np.float32)
+    qualities, framings = np.zeros_like(evidence), framings_of(matcher, enrolled[rows])
+    for trait, most, quality in zip(traits, evidence, qualities, strict=True):
+        fit = np.flatnonzero(shelf.fits(trait.position, rows))
+        for probe, own in zip(trait.templates, trait.qualities, strict=True) if len(fit) else ():
+            raw = score_rows(matcher.compare, probe, enrolled, rows[fit], matcher.grain)
+            found = shelf.calibration.evidence(matcher, probe, enrolled, rows[fit], raw)
+            # Samples that are framed differently can match, but a low score says nothing of them.
+            unlike = framings[fit] != framings_of(matcher, probe[np.newaxis])
+            found = np.where(unlike & (found < DIFFERENT_BELOW), -np.inf, found)
+            quality[fit[found > most[fit]]] = own
+            most[fit] = np.fmax(most[fit], found)
+    return evidence, np.minimum(qualities, qualities_of(matcher, enrolled[rows]))

@@ -112,12 +112,14 @@ def _blob(db: Connection, sample: int, column: str) -> bytes | None:
 
 
 def searchable(
-    db: Connection, gallery: int, subjects: Sequence[int], modality: str, stamp: str
-) -> list[tuple[int, int, str | None, bytes]]:
-    """Id, subject, position and template of the subjects' samples that a search compares."""
+    db: Connection, gallery: int, subjects: Sequence[int], modality: str, stamp: str, held: bool
+) -> list[tuple[int, int, str | None, bytes, int]]:
+    """Id, subject, position, template and checksum of the subjects' held samples, or the rest."""
     return db.execute(
-        "SELECT samples.id, subject, position, data FROM samples JOIN vault ON vault.id = template"
-        f" WHERE gallery = ? AND subject {AMONG} AND modality = ? AND stamp = ? AND NOT held"
+        "SELECT samples.id, subject, position, CAST(data AS BLOB), checksum"
+        " FROM samples JOIN vault ON vault.id = template"
+        f" WHERE gallery = ? AND subject {AMONG} AND modality = ? AND stamp = ?"
+        f" AND {'held' if held else 'NOT held'}"
         " ORDER BY subject, samples.id",
         (gallery, json.dumps(list(subjects)), modality, stamp),
     ).fetchall()
@@ -170,6 +172,12 @@ def release(db: Connection, gallery: int, subject: int, samples: Sequence[int]) 
 def count_owners(db: Connection, gallery: int, modality: str) -> int:
     query = "SELECT count(DISTINCT subject) FROM samples WHERE gallery = ? AND modality = ?"
     return db.execute(query, (gallery, modality)).fetchone()[0]
+
+
+def holders(db: Connection, gallery: int) -> set[int]:
+    """The subjects who have held samples."""
+    query = "SELECT DISTINCT subject FROM samples WHERE gallery = ? AND held"
+    return {subject for (subject,) in db.execute(query, (gallery,))}
 
 
 def count_held(db: Connection, gallery: int) -> int:

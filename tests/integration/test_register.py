@@ -221,7 +221,7 @@ def test_the_filter_bank_needs_no_retraining_and_takes_missing_traits(node, peop
         client.run(Enroll(), people.listing(range(3), modalities=both))
         with pytest.raises(JobFailedError, match="at least 10 subjects"):
             client.run(Train())
-        with pytest.raises(JobFailedError, match="idsieve train"):
+        with pytest.raises(JobFailedError, match="no current filter bank"):
             best(client, people.entry(0, 1), **cfb)
         client.run(Enroll(), people.listing(range(14), modalities=both))
         assert client.run(Train()).modalities == ["finger", "palm"]
@@ -278,7 +278,7 @@ def test_a_print_of_doubtful_resolution_is_reported_and_never_rules_anyone_out(n
     with node.client() as client:
         client.run(Enroll(), people.listing([0], modalities=["finger"]))
         (found,) = client.run(Search(), only(unstated)).found
-        assert (found.decision, "resolution" in found.reason) == ("review", True)
+        assert (found.code, "resolution" in found.next_step) == ("doubtful_sample", True)
         assert best(client, stated)[0] == "no_match"
         assert "resolution" in client.run(Enroll(), only(unstated)).doubted[0].error
         corrected = client.run(Enroll(), only(stated))

@@ -33,6 +33,7 @@ class Dataset:
     owners: Owners  # the position of each sample's folder among the set's sorted folders
     names: np.ndarray  # (samples,) "SUBJECT/FILE"
     rejected: np.ndarray  # the names of the refused files, which count as errors
+    doubts: np.ndarray  # (samples,) each one's `Extraction.doubt`, or ""
 
 
 def files(name: str) -> list[Path]:
@@ -50,20 +51,22 @@ def load(name: str, spec: str | None = None) -> Dataset:
         np.savez(partial, allow_pickle=False, **_extract(name, matcher))
         partial.replace(cached)
     with np.load(cached) as arrays:
-        return Dataset(matcher, **arrays)
+        return Dataset(matcher, **{"doubts": np.full(len(arrays["owners"]), "")} | dict(arrays))
 
 
 def _extract(name: str, matcher: Matcher) -> dict[str, np.ndarray]:
     paths = files(name)
     numbers = {folder: n for n, folder in enumerate(sorted({path.parent for path in paths}))}
-    templates, owners, names, rejected = [], [], [], []
+    templates, owners, names, rejected, doubts = [], [], [], [], []
     for path in paths:
         label = f"{path.parent.name}/{path.name}"
         try:
-            templates.append(matcher.extract(Sample(path.read_bytes(), DPI.get(name))).template)
+            found = matcher.extract(Sample(path.read_bytes(), DPI.get(name)))
         except BadSampleError:
             rejected.append(label)
         else:
+            templates.append(found.template)
+            doubts.append(found.doubt or "")
             owners.append(numbers[path.parent])
             names.append(label)
     return {
@@ -71,4 +74,5 @@ def _extract(name: str, matcher: Matcher) -> dict[str, np.ndarray]:
         "owners": np.array(owners, np.int32),
         "names": np.array(names),
         "rejected": np.array(rejected, str),
+        "doubts": np.array(doubts, str),
     }

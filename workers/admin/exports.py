@@ -17,7 +17,7 @@ from ...storage.errors import NotFoundError
 from ...storage.register import samples
 from ..errors import JobError
 from ..register import Register
-from ..results import Deduplicated, Found
+from ..results import Deduplicated, Found, Group
 from ..sources import Entry, Listing, read_entry
 
 MAX_CASES = 500  # on one page; those that need review come first
@@ -84,7 +84,7 @@ def search_report(
     cases = [
         Case(
             f"{one.probe}: {one.decision}",
-            f"{one.reason} A match needs a score of {one.threshold:.0f}.",
+            f"{one.reason} {one.next_step or ''} A match needs a score of {one.threshold:.0f}.",
             [
                 Panel("Probe", one.probe, probes[one.probe]),
                 *(_panel(register, c.subject, f"score {c.score:.0f}") for c in one.candidates),
@@ -96,6 +96,7 @@ def search_report(
 
 
 def dedup_report(register: Register, result: Deduplicated, folder: Path) -> Path:
+    groups = result.groups + [Group([one.subject, one.other], [one]) for one in result.possible]
     cases = [
         Case(
             ", ".join(group.subjects),
@@ -104,11 +105,9 @@ def dedup_report(register: Register, result: Deduplicated, folder: Path) -> Path
             ),
             [_panel(register, subject, "") for subject in group.subjects],
         )
-        for group in result.groups[:MAX_CASES]
+        for group in groups[:MAX_CASES]
     ]
-    return write_private(
-        folder / "dedup.html", _page("Likely duplicates", cases, len(result.groups))
-    )
+    return write_private(folder / "dedup.html", _page("Likely duplicates", cases, len(groups)))
 
 
 def _page(title: str, cases: list[Case], total: int) -> str:

@@ -83,7 +83,7 @@ def read_status(store: Store, gallery: str) -> Status:
 
 
 def _with_matchers(db: Connection, row: GalleryRow, status: Status) -> Status:
-    from ...biometrics.fusion.decision import settled_share
+    from ...biometrics.fusion.forecast import settled_share
     from ..gallery.fitted import Fitted
 
     fitted, counts = Fitted.read(db, row.name), galleries.tallies(db, row.id)

@@ -1,10 +1,10 @@
 """The duplicate check of an enrollment: is each person in the gallery, or earlier in the chunk?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ...biometrics.answers import Ranked
-from ...biometrics.search.enrollment import Likeness, find_matches
+from ...biometrics.answers import Answer, Reason
+from ...biometrics.search.enrollment import Likeness, Match, find_matches
 from ...storage.database import Connection
 from ...storage.register import galleries, samples, subjects
 from ..dispatch.work import Work
@@ -23,10 +23,24 @@ class Lookalike:
     score: float
     traits: dict[str, float]
     likeness: Likeness
+    answer: Answer | None = None  # of the search that found them
+
+    @classmethod
+    def found(cls, of: Enrollee, other: Enrollee, match: Match) -> "Lookalike":
+        return cls(of, other, match.found.score, match.found.traits, match.likeness, match.answer)
+
+    @property
+    def code(self) -> Reason | None:
+        return self.answer.code if self.answer else None
 
     @property
     def pair(self) -> Duplicate:
-        return Duplicate(self.of.name, self.other.name, self.score, self.traits)
+        pair = Duplicate(self.of.name, self.other.name, self.score, self.traits)
+        if self.answer and self.code:
+            return replace(
+                pair, code=self.code, reason=self.answer.reason, next_step=self.answer.next_step
+            )
+        return pair
 
 
 def check_duplicates(work: Work, admission: Admission, policy: Duplicates) -> list[Lookalike]:
@@ -37,12 +51,18 @@ def check_duplicates(work: Work, admission: Admission, policy: Duplicates) -> li
     for place, enrollee in enumerate(admission.enrollees):
         probe, size = enrollee.searchable, fitted.row.subjects + place
         with work.resident.current() as (gallery, _):
-            found = list(_enrolled(db, fitted, enrollee, find_matches(gallery, probe, size)))
+            check = find_matches(gallery, probe, size)
+            found = list(_enrolled(db, fitted, enrollee, check.matches))
+        within = find_matches(before, probe, size)
         found += [
-            Lookalike(enrollee, admission.enrollees[one.subject], one.score, one.traits, how)
-            for one, how in find_matches(before, probe, size)
+            Lookalike.found(enrollee, admission.enrollees[match.found.subject], match)
+            for match in within.matches
         ]
-        found = _unsettled(db, fitted, enrollee, [*found, *_copies(db, fitted, enrollee, accepted)])
+        if placeholders := [one for one in found if one.code == Reason.PLACEHOLDER]:
+            found = [one for one in found if one.code != Reason.PLACEHOLDER] + placeholders[:1]
+        else:
+            found += _copies(db, fitted, enrollee, accepted)
+        found = _unsettled(db, fitted, enrollee, found)
         likely = [one for one in found if one.likeness == Likeness.LIKELY]
         if likely and enrollee.number is not None and not enrollee.recognised:
             # Nothing says that they are this subject's, and they are someone else's.
@@ -53,10 +73,15 @@ def check_duplicates(work: Work, admission: Admission, policy: Duplicates) -> li
         outcome.duplicates += [one.pair for one in likely]
         outcome.possible += [one.pair for one in found if one.likeness == Likeness.POSSIBLE]
         outcome.unchecked += blind
+        if enrollee.number is None:
+            unseen = check.not_compared + within.not_compared
+            outcome.not_compared = max(outcome.not_compared, unseen)
         if policy == Duplicates.REFUSE and (likely or blind):
             enrollee.refused = True
             why = "duplicates cannot be ruled out: a matcher is new, or not calibrated yet"
-            if likely:
+            if likely and likely[0].code == Reason.PLACEHOLDER:
+                why = "refused for a placeholder: the same picture is enrolled under several ids"
+            elif likely:
                 why = f"refused as a likely duplicate of subject {likely[0].other.name}"
             code = "duplicate" if likely else "unchecked"
             outcome.rejected += [sample.rejected(why, code) for sample in enrollee.new]
@@ -68,14 +93,12 @@ def check_duplicates(work: Work, admission: Admission, policy: Duplicates) -> li
 
 
 def _enrolled(
-    db: Connection, fitted: Fitted, enrollee: Enrollee, found: list[tuple[Ranked, Likeness]]
+    db: Connection, fitted: Fitted, enrollee: Enrollee, matches: list[Match]
 ) -> Iterator[Lookalike]:
-    named = subjects.by_number(db, fitted.row.id, [one.subject for one, _ in found])
-    for one, how in found:
-        if other := named.get(one.subject):
-            yield Lookalike(
-                enrollee, Enrollee(other.name, other.number), one.score, one.traits, how
-            )
+    named = subjects.by_number(db, fitted.row.id, [match.found.subject for match in matches])
+    for match in matches:
+        if other := named.get(match.found.subject):
+            yield Lookalike.found(enrollee, Enrollee(other.name, other.number), match)
 
 
 def _copies(

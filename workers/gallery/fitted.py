@@ -24,7 +24,6 @@ Loaded: TypeAlias = dict[tuple[str, str], tuple[Model, Any]]  # by kind and moda
 
 _CLASSES: dict[str, Any] = {
     ModelKind.INDEX: Encoder,
-    ModelKind.CALIBRATION: Calibration,
     ModelKind.FILTER_BANK: TrainedBank,
 }
 
@@ -33,6 +32,12 @@ def to_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **arrays)
     return file.getvalue()
+
+
+def _decode(model: Model, arrays: Mapping[str, np.ndarray]) -> Any:
+    if model.kind == ModelKind.CALIBRATION:
+        return Calibration.from_arrays(arrays, model.stamp)
+    return _CLASSES[model.kind].from_arrays(arrays)
 
 
 def joint_stamp(matchers: Iterable[Matcher]) -> str:
@@ -60,7 +65,7 @@ class Fitted:
                 live[key] = cache[key]
                 continue
             with np.load(io.BytesIO(models.data(db, model.id))) as arrays:
-                live[key] = model, _CLASSES[model.kind].from_arrays(dict(arrays))
+                live[key] = model, _decode(model, dict(arrays))
             if key not in cache or cache[key][0].id < model.id:
                 cache[key] = live[key]
         return cls(row, matchers, live)

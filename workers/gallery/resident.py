@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 from fasteners import ReaderWriterLock
@@ -16,8 +17,9 @@ from ...biometrics.index.table import CodeTable
 from ...biometrics.matchers.base import Matcher
 from ...biometrics.modalities import position_of
 from ...biometrics.samples import Extracted, Sample
-from ...biometrics.search.gallery import Batch, Gallery, Index, Shelf
+from ...biometrics.search.gallery import ENROLLED, Batch, Gallery, Index, Shelf
 from ...biometrics.search.identify import search
+from ...storage import vault
 from ...storage.database import Connection, Store
 from ...storage.register import galleries, models, samples, subjects
 from ...storage.register.models import ModelKind
@@ -85,6 +87,8 @@ class Resident:
                     changed = range(subjects.issued(db, fitted.row.id))
                 self._add_shelves(db, fitted)
                 self._load(db, fitted, changed)
+                _load_held(db, fitted, self._gallery, changed)
+                self._gallery.outdated = _outdated(db, fitted)
                 fitted.equip(self._gallery)
                 self._applied = fitted
         return fitted
@@ -126,7 +130,7 @@ class Resident:
                 codes = None
                 if shelf.index and shelf.index.encoder is fitted.encoder(modality):
                     codes = _read_codes(db, fitted, modality, ids, batch.templates)
-                batches[modality] = Batch(batch.templates, batch.owners, batch.positions, codes)
+                batches[modality] = replace(batch, codes=codes)
                 self._ids[modality].extend(np.array(ids))
         return np.array(subjects.present(db, fitted.row.id, numbers), np.int64), batches
 
@@ -175,14 +179,18 @@ class Residents:
 
 
 def read_batch(
-    db: Connection, gallery: int, numbers: Sequence[int], matcher: Matcher
+    db: Connection, gallery: int, numbers: Sequence[int], matcher: Matcher, held: bool = False
 ) -> tuple[list[int], Batch]:
-    """The ids and the searchable samples that these subjects have for one matcher."""
-    rows = samples.searchable(db, gallery, numbers, matcher.modality, matcher.stamp)
-    ids, owners, positions, templates = zip(*rows, strict=True) if rows else ((),) * 4
+    """The ids and the searchable samples that these subjects have for one matcher, or the held."""
+    rows = samples.searchable(db, gallery, numbers, matcher.modality, matcher.stamp, held)
+    ids, owners, positions, stored, checksums = zip(*rows, strict=True) if rows else ((),) * 5
+    intact, blank = list(map(vault.is_intact, stored, checksums)), bytes(matcher.template_bytes)
+    templates = matcher.stack(
+        [one if ok else blank for one, ok in zip(stored, intact, strict=True)]
+    )
     spelled = {text: _position(matcher.modality, text) for text in set(positions)}
-    owned = np.array(owners, np.int32)
-    return list(ids), Batch(matcher.stack(templates), owned, [spelled[text] for text in positions])
+    named, damaged = [spelled[text] for text in positions], np.flatnonzero(np.logical_not(intact))
+    return list(ids), Batch(templates, np.array(owners, np.int32), named, damaged=damaged.tolist())
 
 
 def _position(modality: str, stored: str | None) -> str | None:
@@ -195,12 +203,46 @@ def _position(modality: str, stored: str | None) -> str | None:
 
 def read_subject(db: Connection, fitted: Fitted, number: int) -> list[Extracted]:
     """One subject's searchable samples, for the work that needs no resident gallery."""
-    found = []
+    return _read_alone(db, fitted, number, held=False).samples_of(0)
+
+
+def gallery_of_one(db: Connection, fitted: Fitted, number: int) -> Gallery:
+    """A gallery in which this subject is alone, as number 0."""
+    gallery = _read_alone(db, fitted, number, held=False)
+    gallery.held = _read_alone(db, fitted, number, held=True)
+    return gallery
+
+
+def _read_alone(db: Connection, fitted: Fitted, number: int, held: bool) -> Gallery:
+    batches = _read_batches(db, fitted, [number], held)
+    gallery = fitted.new_gallery(batches)
+    alone = {name: replace(batch, owners=0 * batch.owners) for name, batch in batches.items()}
+    gallery.put(np.zeros(1, np.int64), alone)
+    return gallery
+
+
+def _read_batches(
+    db: Connection, fitted: Fitted, numbers: Sequence[int], held: bool
+) -> dict[str, Batch]:
+    matchers = fitted.matchers.items()
+    batches = {name: read_batch(db, fitted.row.id, numbers, one, held)[1] for name, one in matchers}
+    return {name: batch for name, batch in batches.items() if len(batch.owners)}
+
+
+def _load_held(db: Connection, fitted: Fitted, gallery: Gallery, changed: Sequence[int]) -> None:
+    held = gallery.held = gallery.held or Gallery([])
     for modality, matcher in fitted.matchers.items():
-        _, batch = read_batch(db, fitted.row.id, [number], matcher)
-        for position, template in zip(batch.positions or [], batch.templates, strict=True):
-            found.append(Extracted(modality, position, template.tobytes()))
-    return found
+        held.shelves.setdefault(modality, Shelf(matcher))
+    if len(held):
+        held.remove(held.having(ENROLLED, np.array(changed, np.int64)))
+    if numbers := sorted(samples.holders(db, fitted.row.id).intersection(changed)):
+        held.put(np.array(numbers), _read_batches(db, fitted, numbers, held=True))
+    fitted.equip(held)
+
+
+def _outdated(db: Connection, fitted: Fitted) -> set[str]:
+    counts = galleries.tallies(db, fitted.row.id)
+    return {name for name, stamp in counts if stamp != fitted.matcher(name).stamp}
 
 
 def _encoder_of(shelf: Shelf) -> Encoder | None:

@@ -5,8 +5,16 @@ import time
 import msgspec
 import numpy as np
 
-from ...biometrics.search.dedup import Pair, find_pairs, needs_index, pair_threshold
+from ...biometrics.answers import Reason
+from ...biometrics.search.dedup import (
+    Pair,
+    enrollment_threshold,
+    find_pairs,
+    needs_index,
+    pair_threshold,
+)
 from ...biometrics.search.gallery import ENROLLED, Gallery
+from ...biometrics.search.wording import word_pair
 from ...storage.database import Connection
 from ...storage.ledger import jobs, tasks
 from ...storage.register import subjects
@@ -24,13 +32,14 @@ def run(work: Work, request: Dedup) -> None:
     if needs_index(row.subjects):
         build_missing_indexes(work)
     threshold = pair_threshold(request.false_pairs, row.subjects)
+    least = min(threshold, enrollment_threshold(row.subjects))
     issued, cursor = subjects.issued(work.store.db, row.id), work.lease.cursor
     pairs: list[Pair] = []
     until = time.monotonic() + SLICE_SECONDS
     while cursor < issued:
         with work.resident.current() as (gallery, _):
             numbers = np.arange(cursor, min(cursor + BATCH, issued))
-            pairs += find_pairs(gallery, gallery.having(ENROLLED, numbers), threshold)
+            pairs += find_pairs(gallery, gallery.having(ENROLLED, numbers), least)
         cursor += len(numbers)
         if time.monotonic() >= until:
             break
@@ -46,10 +55,26 @@ def run(work: Work, request: Dedup) -> None:
             return
         slices = jobs.take_outcomes(db, work.job.id)
         pairs = [pair for text in slices for pair in msgspec.json.decode(text, type=list[Pair])]
-        groups = _group(db, row.id, pairs)
-        work.finish(
-            Deduplicated(groups, row.subjects, not_compared, round(threshold, 2), extrapolated)
-        )
+        groups, possible, placeholders = _sort_out(db, row.id, pairs, threshold)
+        reach = row.subjects, not_compared, round(threshold, 2), extrapolated
+        work.finish(Deduplicated(groups, *reach, possible, placeholders))
+
+
+def _sort_out(
+    db: Connection, gallery: int, pairs: list[Pair], threshold: float
+) -> tuple[list[Group], list[Duplicate], list[Group]]:
+    """The groups that pass, the pairs that only an enrollment would report, and placeholders."""
+    shared = [pair for pair in pairs if pair.code == Reason.PLACEHOLDER]
+    pairs = [pair for pair in pairs if pair.code != Reason.PLACEHOLDER]
+    groups = _group(db, gallery, [pair for pair in pairs if pair.other.score >= threshold])
+    group_of = {name: group for group in groups for name in group.subjects}
+    possible = [
+        link
+        for near in _group(db, gallery, [pair for pair in pairs if pair.other.score < threshold])
+        for link in near.pairs
+        if link.subject not in group_of or group_of[link.subject] is not group_of.get(link.other)
+    ]
+    return groups, sorted(possible, key=lambda link: -link.score), _group(db, gallery, shared)
 
 
 def _reach(gallery: Gallery, threshold: float) -> tuple[int, bool]:
@@ -57,6 +82,11 @@ def _reach(gallery: Gallery, threshold: float) -> tuple[int, bool]:
     trusted = {m: s.calibration for m, s in gallery.shelves.items() if s.calibration.trusted}
     comparable = gallery.count(sum(gallery.mask(modality, None) for modality in trusted))
     return len(gallery) - comparable, any(threshold > one.seen for one in trusted.values())
+
+
+def _duplicate(subject: str, other: str, pair: Pair) -> Duplicate:
+    found, words = pair.other, word_pair(pair.code) if pair.code else ()
+    return Duplicate(subject, other, found.score, found.traits, pair.code, *words)
 
 
 def _group(db: Connection, gallery: int, pairs: list[Pair]) -> list[Group]:
@@ -74,8 +104,7 @@ def _group(db: Connection, gallery: int, pairs: list[Pair]) -> list[Group]:
             continue
         if second in subjects.distinct_from(db, gallery, first):
             continue
-        found = pair.other
-        links[ends] = Duplicate(named[first].name, named[second].name, found.score, found.traits)
+        links[ends] = _duplicate(named[first].name, named[second].name, pair)
         kept, joined = groups.setdefault(first, []), groups.setdefault(second, [])
         if kept is not joined:
             groups |= {number: kept for link in [*joined, ends] for number in link}

@@ -5,7 +5,7 @@ from ...biometrics.samples import Extracted, Rejected
 from ...biometrics.search.identify import search
 from ...storage.database import Connection
 from ...storage.protection import audit
-from ...storage.register import galleries, samples, subjects
+from ...storage.register import galleries, subjects
 from ..dispatch.chunks import Parts, by_subject
 from ..dispatch.work import Work
 from ..gallery.indexes import build_missing_indexes
@@ -40,7 +40,7 @@ def _answer(
 def _describe(
     work: Work, db: Connection, request: Search, probe: Parts, answer: Answer | None
 ) -> Probe:
-    job, (items, rejected) = work.job, probe
+    job, rejected = work.job, probe.rejected
     name = probe.subject or rejected[0].file
     if answer is None:
         error = "; ".join(f"{one.file}: {one.error}" for one in rejected)
@@ -48,30 +48,26 @@ def _describe(
     row = galleries.get(db, job.gallery)
     named = subjects.by_number(db, row.id, [ranked.subject for ranked in answer.ranking])
     candidates = [
-        Candidate(rank, named[one.subject].name, one.score, one.traits)
+        Candidate(rank, named[one.subject].name, one.score, one.traits, one.named)
         for rank, one in enumerate(answer.ranking, 1)
     ]
     if answer.decision == Decision.MATCH:
         audit.record_subjects(db, job.actor, "match", row, [answer.ranking[0].subject], job.id)
-    decision, reason = answer.decision, answer.reason
-    if decision == Decision.NO_MATCH and (doubts := [item.doubt for item in items if item.doubt]):
-        decision = Decision.REVIEW
-        reason = f"Nobody is plausible, but a sample may have been misread: {doubts[0]}."
-    if decision == Decision.NO_MATCH and (held := samples.count_held(db, row.id)):
-        reason += f" Held samples, {held} in all, were not searched."
     found = Found(
         job.id,
         name,
-        decision,
+        answer.decision,
         candidates,
         answer.gallery_size,
         answer.compared,
         answer.not_compared,
-        reason,
+        answer.reason,
         answer.threshold,
         answer.extrapolated,
         rejected,
         answer.plan if request.explain else None,
         answer.stages if request.explain else None,
+        answer.code,
+        answer.next_step,
     )
     return Probe(found)

@@ -1,8 +1,6 @@
 """Checks a probe against one subject."""
 
-from ...biometrics.answers import Decision
-from ...biometrics.samples import Extracted
-from ...biometrics.search.gallery import Gallery
+from ...biometrics.answers import Answer, Decision, Ranked, Reason
 from ...biometrics.search.identify import verify
 from ...storage.errors import NotFoundError
 from ...storage.ledger.notes import ERASED
@@ -10,15 +8,9 @@ from ...storage.protection import audit
 from ...storage.register import subjects
 from ..dispatch.chunks import Parts
 from ..dispatch.work import Work
-from ..gallery.resident import read_subject
+from ..gallery.resident import gallery_of_one
 from ..requests import Verify
 from ..results import Verified
-
-_REASONS = {
-    Decision.MATCH: "The samples are this subject's.",
-    Decision.REVIEW: "The samples may be this subject's, but a person should look.",
-    Decision.NO_MATCH: "The samples are not this subject's.",
-}
 
 
 def run(work: Work, request: Verify) -> None:
@@ -27,14 +19,12 @@ def run(work: Work, request: Verify) -> None:
         if not (claimed := subjects.find(db, fitted.row.id, request.subject)):
             raise NotFoundError("the subject was deleted while the job waited")
         number = subjects.keeper(db, fitted.row.id, claimed).number
-        enrolled = read_subject(db, fitted, number)
+        gallery = gallery_of_one(db, fitted, number)
         items, rejected = Parts.of(map(fitted.checked, work.samples()))
     if errors := [f"{item.file}: {item.error}" for item in rejected]:
         result = Verified(request.subject, error="; ".join(errors))
     else:
-        gallery = fitted.new_gallery(sample.modality for sample in enrolled)
-        gallery.put_subject(0, enrolled)
-        result = _judge(gallery, items, request)
+        result = _describe(request.subject, verify(gallery, items, 0, request.fmr))
     with work.commit() as db:
         if not subjects.by_number(db, fitted.row.id, [number]):
             result = Verified(ERASED, error="the subject has been deleted")
@@ -43,19 +33,19 @@ def run(work: Work, request: Verify) -> None:
         work.finish(result)
 
 
-def _judge(gallery: Gallery, items: list[Extracted], request: Verify) -> Verified:
-    judged = verify(gallery, items, 0, request.fmr)
-    if judged is None:
-        error = "the subject has no searchable sample of these traits; see `idsieve subject show`"
-        return Verified(request.subject, error=error)
-    found, verdict = judged[0].ranked(0), judged[1]
+def _describe(subject: str, answer: Answer) -> Verified:
+    if answer.code in (Reason.MISSING_TRAIT, Reason.OUTDATED_TEMPLATES):
+        return Verified(subject, error="the subject has no searchable sample of these traits")
+    found = next(iter(answer.ranking), Ranked(0, 0, {}))
     return Verified(
-        request.subject,
-        verified=verdict.decision == Decision.MATCH,
-        decision=verdict.decision,
-        reason=_REASONS[verdict.decision],
+        subject,
+        verified=answer.decision == Decision.MATCH,
+        decision=answer.decision,
+        reason=answer.reason,
         score=found.score,
         traits=found.traits,
-        threshold=round(verdict.threshold, 2),
-        extrapolated=verdict.extrapolated,
+        threshold=answer.threshold,
+        extrapolated=answer.extrapolated,
+        code=answer.code,
+        next_step=answer.next_step,
     )

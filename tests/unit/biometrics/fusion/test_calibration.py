@@ -2,6 +2,7 @@ import io
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from idsieve.biometrics.fusion import calibration as calibration_module
 from idsieve.biometrics.fusion import fitting
 from idsieve.biometrics.fusion.calibration import Calibration, shipped
 from idsieve.biometrics.fusion.cohort import NEIGHBOURS, Cohort
-from idsieve.biometrics.fusion.decision import match_threshold, review_floor
+from idsieve.biometrics.fusion.decision import match_threshold
 from idsieve.biometrics.fusion.fitting import fit_calibration, normalise_pairs
+from idsieve.biometrics.fusion.mates import Mates
 from idsieve.biometrics.fusion.tail import fit_tail
 from idsieve.biometrics.matchers.base import Matcher, score_matrix
 from idsieve.biometrics.matchers.registry import load_matcher
@@ -59,14 +61,18 @@ def observed_fpir(calibration, gallery, fpir, likeness=0.0):
     return np.mean(evidence >= match_threshold(fpir, len(gallery)))
 
 
+def low_mate(calibration):
+    return calibration.mates.quantile(0.05, 1)
+
+
 @pytest.fixture
 def with_priors(monkeypatch):
     """Shipped values for the test matcher, from people whom no test enrolls."""
     templates, members = samples(np.arange(2500, 3000)), np.arange(128)
     raw = score_matrix(MATCHER.compare, templates, templates)
     kinds = {"raw": raw, "normalised": normalise_pairs(templates[members], raw, members)[1]}
-    once, genuine = np.tri(len(raw), k=-1, dtype=bool), np.linspace(60, 110, 11)
-    entry = {kind: Calibration(fit_tail(it[once]), genuine).arrays() for kind, it in kinds.items()}
+    once, mates = np.tri(len(raw), k=-1, dtype=bool), Mates.alike(95, 8, 0.001)
+    entry = {kind: Calibration(fit_tail(it[once]), mates).arrays() for kind, it in kinds.items()}
     monkeypatch.setattr(calibration_module, "_priors", lambda: {MATCHER.stamp: entry})
 
 
@@ -75,7 +81,7 @@ def test_each_default_matcher_has_shipped_values(name):
     calibration = shipped(load_matcher(name))
     assert calibration.trusted, "run `python -m benchmarks.fit_priors`"
     assert (np.diff(calibration.tail.scores) > 0).all()
-    assert (np.diff(calibration.genuine) >= 0).all()
+    assert (np.diff(calibration.mates.quantile(0.5, np.linspace(0, 1, 20))) >= 0).all()
 
 
 def test_an_unknown_matcher_ranks_but_is_not_trusted():
@@ -160,19 +166,32 @@ def test_cohort_normalisation_is_local_scaling():
 
 def test_different_fingers_of_a_subject_are_not_taken_for_weak_mates(with_priors):
     fingers = samples(np.arange(160))
-    assert review_floor([fit(fingers, np.arange(160) // 2)[0]]) > 45
+    assert low_mate(fit(fingers, np.arange(160) // 2)[0]) > 45
 
 
-def test_a_poor_sensor_lowers_the_review_floor(with_priors):
+def test_a_poor_sensor_lowers_what_mates_are_expected_to_score(with_priors):
     people = np.arange(80).repeat(2)
-    good, poor = (review_floor([fit(samples(people, noise=n), people)[0]]) for n in (0.2, 1.0))
+    good, poor = (low_mate(fit(samples(people, noise=n), people)[0]) for n in (0.2, 1.0))
     assert poor < 0.8 * good
 
 
-def test_an_unknown_matcher_learns_its_review_floor_from_mates():
+def test_an_unknown_matcher_learns_from_mates_how_low_they_score():
     people = np.arange(200).repeat(2)
-    assert review_floor([fit(samples(people[::2]))[0]]) < 3
-    assert review_floor([fit(samples(people), people)[0]]) > 25
+    assert low_mate(fit(samples(people[::2]))[0]) < 6
+    assert low_mate(fit(samples(people), people)[0]) > 25
+
+
+@pytest.mark.parametrize("stamp", ["minutiae/2.5", "competitive-code/1", "dlib-face/1", "own/1"])
+def test_a_calibration_of_the_first_release_keeps_its_tail_and_gains_a_model_of_mates(stamp):
+    prior = calibration_module._prior(stamp, "raw") or shipped(load_matcher("minutiae"))
+    tail = replace(prior.tail, levels=0.8 * prior.tail.levels, slope=0.8 * prior.tail.slope)
+    genuine = np.array([5.0, 6, 11, 24, 29, 42, 61, 92, 150, 197, 302])
+    released = tail.arrays() | {"genuine": genuine, "trusted": True, "lost_share": 0.005}
+    loaded = Calibration.from_arrays(released, stamp)
+    assert loaded.trusted
+    assert np.array_equal(loaded.tail.levels, tail.levels)
+    expected = 42 if stamp == "own/1" else 0.8 * low_mate(prior)
+    assert low_mate(loaded) == pytest.approx(expected, rel=0.05)
 
 
 def test_a_slow_matcher_is_cut_short(monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from idsieve.biometrics.answers import Decision, FusionMethod, Mode, SearchOptions
+from idsieve.biometrics.answers import Decision, FusionMethod, Mode, Reason, SearchOptions
 from idsieve.biometrics.errors import SettingError
 from idsieve.biometrics.index.settings import IndexSettings
 from idsieve.biometrics.index.training import fit_encoder
@@ -19,6 +19,7 @@ from idsieve.biometrics.search.enrollment import Likeness, check_fit, find_match
 from idsieve.biometrics.search.gallery import ENROLLED, Batch, Gallery
 from idsieve.biometrics.search.identify import search, verify
 from idsieve.biometrics.search.probes import group_traits
+from idsieve.biometrics.search.scope import Scope
 from idsieve.biometrics.search.stages import leading_subjects
 
 FINGER = load_matcher("minutiae")
@@ -55,24 +56,24 @@ def indexed():
 
 @pytest.fixture
 def index_always_pays(monkeypatch):
-    monkeypatch.setattr(plan, "_index_pays", lambda shelf: True)
+    monkeypatch.setattr(plan, "_index_pays", lambda *_: True)
 
 
 def test_every_default_path_gives_exhaustive_searchs_answer(indexed, index_always_pays):
-    for person in [*range(0, SIZE, 20), *range(SIZE, SIZE + 5)]:
+    for person in [*range(0, SIZE, 20), *range(SIZE, SIZE + 15)]:
         for probe in hands(person, 1), hands(person, 1)[:1]:
             everyone = search(indexed, probe, SearchOptions(mode=Mode.EXHAUSTIVE))
             assert everyone.compared == SIZE
             answer = search(indexed, probe, SearchOptions())
             assert answer.compared < SIZE
-            assert (answer.decision == Decision.MATCH) == (everyone.decision == Decision.MATCH)
+            assert (answer.decision, answer.code) == (everyone.decision, everyone.code)
             if everyone.decision == Decision.MATCH:
                 assert answer.ranking[0] == everyone.ranking[0]
                 assert answer.ranking[0].subject == person
 
 
 def test_a_shortlist_that_drops_the_mate_is_widened(indexed, index_always_pays, monkeypatch):
-    monkeypatch.setattr("idsieve.biometrics.search.identify.retrieve", lambda *_: np.arange(10))
+    monkeypatch.setattr("idsieve.biometrics.search.nomination.retrieve", lambda *_: np.arange(10))
     answer = search(indexed, hands(300, 1), SearchOptions())
     assert (answer.decision, answer.ranking[0].subject) == (Decision.MATCH, 300)
     assert "everyone was searched" in answer.plan
@@ -126,13 +127,13 @@ def test_swapped_hands_are_neither_matched_nor_lost():
     swapped = [finger(2, 1, LEFT), finger(3, 1, RIGHT)]
     answer = search(gallery, swapped, SearchOptions())
     assert (answer.decision, answer.ranking[0].subject) == (Decision.REVIEW, 1)
-    assert find_matches(gallery, swapped, 2)[0][0].subject == 1
+    assert find_matches(gallery, swapped, 2).matches[0].found.subject == 1
 
 
 def test_a_probe_whose_samples_are_of_two_people_is_no_match_for_either():
     gallery, probe = gallery_of(hands(0)), [hands(0, 1)[0], hands(9)[0]]
     assert search(gallery, probe, SearchOptions()).decision == Decision.REVIEW
-    assert verify(gallery, probe, 0, 1e-4)[1].decision == Decision.REVIEW
+    assert verify(gallery, probe, 0, 1e-4).decision == Decision.REVIEW
 
 
 def test_fingers_that_point_at_two_people_give_review(indexed):
@@ -162,9 +163,9 @@ def test_a_probe_of_many_unlabelled_fingers_finds_a_subject_who_has_one():
 
 def test_verification_uses_all_of_a_subjects_samples():
     gallery = gallery_of([finger(1), finger(2)], [finger(3)])
-    assert verify(gallery, [finger(2)], 0, 1e-4)[1].decision == Decision.MATCH
-    assert verify(gallery, [finger(3)], 0, 1e-4)[1].decision != Decision.MATCH
-    assert verify(gallery_of(hands(0)[:1]), hands(0)[1:], 0, 1e-4) is None
+    assert verify(gallery, [finger(2)], 0, 1e-4).decision == Decision.MATCH
+    assert verify(gallery, [finger(3)], 0, 1e-4).decision != Decision.MATCH
+    assert verify(gallery_of(hands(0)[:1]), hands(0)[1:], 0, 1e-4).code == Reason.MISSING_TRAIT
 
 
 _SAMPLES = st.lists(st.tuples(st.integers(0, 30), st.sampled_from([None, RIGHT, LEFT])), max_size=3)
@@ -219,9 +220,9 @@ def test_which_new_samples_are_held(earlier, new, misfits):
 
 
 def test_one_matching_trait_is_enough_for_a_duplicate(indexed):
-    ((found, likeness),) = find_matches(indexed, [hands(5)[0], hands(900)[1]], SIZE)
-    assert (found.subject, likeness) == (5, Likeness.LIKELY)
-    assert find_matches(indexed, hands(900), SIZE) == []
+    (match,) = find_matches(indexed, [hands(5)[0], hands(900)[1]], SIZE).matches
+    assert (match.found.subject, match.likeness) == (5, Likeness.LIKELY)
+    assert find_matches(indexed, hands(900), SIZE).matches == []
 
 
 @pytest.mark.parametrize("every_pair", [10**6, 10])
@@ -242,7 +243,7 @@ def test_the_plan_follows_equation_1(indexed):
 
     def indexed_traits(screen, scan):
         shelf.costs = plan.Costs(len(shelf), compare=1e-3, screen=screen, scan=scan)
-        return len(plan.choose_plan(traits, SIZE, SearchOptions()).indexed)
+        return len(plan.choose_plan(Scope(indexed), traits, SearchOptions()).indexed)
 
     try:
         assert indexed_traits(screen=1e-4, scan=1e-6) == 2
