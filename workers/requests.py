@@ -44,10 +44,7 @@ class Request(Generic[R]):
         joined: dict[str, Any] = {}
         for part in fields(first) if rest else ():
             values = [getattr(outcome, part.name) for outcome in (first, *rest)]
-            if isinstance(values[0], list):
-                joined[part.name] = [item for value in values for item in value]
-            else:
-                joined[part.name] = part.metadata.get("join", sum)(values)
+            joined[part.name] = part.metadata.get("join", _JOINS[type(values[0])])(values)
         return replace(first, **joined)
 
 

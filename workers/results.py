@@ -46,7 +46,7 @@ class Enrolled:
     unchecked: int = 0  # new subjects whom outdated templates kept from the duplicate check
     # The most subjects that any one person could not be compared with, for want of a shared trait.
     not_compared: int = field(default=0, metadata={"join": max})
-    new_gallery: bool = field(default=False, metadata={"join": any})
+    new_gallery: bool = False
 
     def or_raise(self) -> "Enrolled":
         """For one person: it is an error if no sample could be used."""
