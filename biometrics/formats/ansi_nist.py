@@ -1,136 +1,95 @@
-"""The fingers, slaps and the faces in an ANSI/NIST-ITL transaction (NIST SP 500-290)."""
+"""The fingers, slaps and faces in an ANSI/NIST-ITL transaction (NIST SP 500-290)."""
 
 import struct
-from dataclasses import dataclass
-from typing import Any
-
-import nistitl
 
 from ..errors import BadSampleError
-from ..modalities import FINGER_CODES
+from ..resolutions import DPI
+from .contents import (
+    PER_INCH,
+    Capture,
+    Unusable,
+    finger_position,
+    raw_image,
+    resolution_of,
+    unsupported,
+)
+from .minutiae_records import write_iso
+from .nist_minutiae import read_type_9
+from .nist_records import Record, read_records
 
 TEXT_RECORDS = (1, 2, 98)  # the header, the descriptive text and signatures: no sample is lost
 UNSUPPORTED = {
     7: "a user-defined image",
     8: "a signature",
-    9: "a list of minutiae",
+    11: "a voice",
     13: "a latent print",
-    15: "a whole palm",
+    15: "a scanned palm",
     17: "an iris",
     18: "DNA",
     19: "a footprint",
 }
-TYPE_4_HEADER = struct.Struct(">x6sBHHB")  # finger codes, native resolution?, size, compression
-TYPE_4_DPI = 500
+TYPE_4_HEADER = struct.Struct(">6x6sBHHB")  # finger codes, native resolution?, size, compression
 UNUSED_CODE = 255
-INCHES_PER_UNIT = {"1": 1.0, "2": 1 / 2.54}  # field 8 of an image record; 0 gives no scale
 
 
-@dataclass(frozen=True)
-class Capture:
-    label: str  # such as "record 3 (type 14)"
-    modality: str
-    image: bytes  # a file that `decode_image` reads
-    position: str | None = None
-    dpi: int | None = None
-
-
-@dataclass(frozen=True)
-class Unusable:
-    label: str
-    reason: str
-
-
-def read_transaction(data: bytes) -> list[Capture | Unusable]:
-    """One item for each record that holds more than text, in the file's order."""
-    message = nistitl.Message()
-    try:
-        message.parse(data)
-    except Exception as error:  # on damage it raises KeyError, struct.error and more
-        raise BadSampleError(
-            "the ANSI/NIST file is damaged or cut short; export it again"
-        ) from error
-    items: list[Capture | Unusable] = []
-    for number, record in enumerate(message, 1):
-        if record.type in TEXT_RECORDS:
-            continue
-        label = f"record {number} (type {record.type})"
-        try:
-            items.append(_capture(label, record, message[0]))
-        except BadSampleError as error:
-            items.append(Unusable(label, str(error)))
-        except (ValueError, TypeError, OverflowError, struct.error):
-            items.append(Unusable(label, "the record is damaged; export the file again"))
+def read_transaction(data: bytes, dpi: int | None = None) -> list[Capture | Unusable]:
+    """One item for each record that holds a sample. `dpi` is for minutiae that state none."""
+    records = read_records(data)
+    items: list[tuple[Record, Capture | Unusable]] = []
+    for number, record in enumerate(records, 1):
+        if record.type not in TEXT_RECORDS:
+            items.append(
+                (record, _item(f"record {number} (type {record.type})", record, records[0], dpi))
+            )
     if not items:
         raise BadSampleError("the ANSI/NIST file holds no images; export it with its images")
-    return items
+    # Minutiae beside their own image would be the same impression twice, and the poorer.
+    scanned = {one.idc for one, item in items if one.type in (4, 14) and isinstance(item, Capture)}
+    return [item for one, item in items if one.type != 9 or one.idc not in scanned]
 
 
-def _capture(label: str, record: Any, header: Any) -> Capture:
+def _item(label: str, record: Record, header: Record, dpi: int | None) -> Capture | Unusable:
+    try:
+        return _capture(label, record, header, dpi)
+    except BadSampleError as error:
+        return Unusable(label, str(error), error.code)
+    except (ValueError, IndexError, OverflowError, struct.error):
+        return Unusable(label, "the record is damaged; export the file again")
+
+
+def _capture(label: str, record: Record, header: Record, dpi: int | None) -> Capture:
     if record.type == 4:
-        return _binary_finger(label, record.value, header)
+        return _binary_finger(label, record.body, header)
+    if record.type == 9:
+        codes, minutiae = read_type_9(record, dpi)
+        return Capture(label, "finger", write_iso(minutiae), finger_position(codes))
     if record.type == 14:
-        codes = _field(record, 13)
-        position = _position([int(code) for code in (codes if type(codes) is list else [codes])])
-        return Capture(label, "finger", _tagged_image(record), position, _tagged_dpi(record))
-    if record.type == 10 and _field(record, 3) == "FACE":
+        position = finger_position([int(code) for row in record.rows(13) for code in row if code])
+        across, down, units = (float(record.text(tag) or 0) for tag in (9, 10, 8))
+        resolution = resolution_of(across, down, int(units))
+        return Capture(label, "finger", _tagged_image(record), position, resolution)
+    if record.type == 10 and record.text(3).upper() == "FACE":
         return Capture(label, "face", _tagged_image(record))
     if record.type == 10:
-        raise _unsupported("a photo that is not of a face")
-    raise _unsupported(UNSUPPORTED.get(record.type, "this type of record"))
+        raise unsupported("a photo that is not of a face")
+    raise unsupported(UNSUPPORTED.get(record.type, "this type of record"))
 
 
-def _binary_finger(label: str, body: bytes, header: Any) -> Capture:
+def _binary_finger(label: str, body: bytes, header: Record) -> Capture:
     codes, native, width, height, compression = TYPE_4_HEADER.unpack_from(body)
-    position = _position([code for code in codes if code != UNUSED_CODE])
+    position = finger_position([code for code in codes if code != UNUSED_CODE])
     image = body[TYPE_4_HEADER.size :]
     if not compression:
-        image = _raw_image(image, width, height)
+        image = raw_image(image, width, height)
     # Field 1.012 is the resolution as sent, and 1.011 as scanned, in pixels per mm.
-    per_mm = float(_field(header, 12) or 0) or (float(_field(header, 11) or 0) if native else 0)
-    dpi = round(per_mm * 25.4) if per_mm > 0 else None if native else TYPE_4_DPI
-    return Capture(label, "finger", image, position, dpi)
+    sent, scanned = (float(header.text(tag).replace(",", ".") or 0) * 25.4 for tag in (12, 11))
+    dpi = sent or (scanned if native else DPI)
+    return Capture(label, "finger", image, position, resolution_of(dpi, dpi, PER_INCH))
 
 
-def _position(codes: list[int]) -> str | None:
-    """Several codes are guesses at one finger, which leaves it unknown."""
-    for code in codes:
-        if code not in FINGER_CODES:
-            raise _unsupported(f"finger position {code}")
-    return FINGER_CODES[codes[0]] if len(codes) == 1 else None
-
-
-def _tagged_image(record: Any) -> bytes:
-    image = _field(record, 999)
-    if not image:
+def _tagged_image(record: Record) -> bytes:
+    if not record.data:
         raise BadSampleError("the record holds no image, as for a missing or bandaged finger")
-    if _field(record, 11) == "NONE":
-        return _raw_image(image, int(_field(record, 6)), int(_field(record, 7)))
-    return bytes(image)
-
-
-def _tagged_dpi(record: Any) -> int | None:
-    inches = INCHES_PER_UNIT.get(_field(record, 8))
-    if inches is None:
-        return None
-    across, down = (round(int(_field(record, tag)) / inches) for tag in (9, 10))
-    if abs(across - down) > across / 50:
-        raise _unsupported(f"a print of {across} by {down} dpi")
-    return across if across > 0 else None
-
-
-def _raw_image(pixels: bytes, width: int, height: int) -> bytes:
-    """Uncompressed pixels as a PGM or PPM file."""
-    magic = {width * height: b"P5", 3 * width * height: b"P6"}.get(len(pixels))
-    if magic is None:
-        raise _unsupported("an uncompressed image that is not 8-bit grey or RGB of its stated size")
-    return b"%s %d %d 255\n" % (magic, width, height) + pixels
-
-
-def _field(record: Any, tag: int) -> Any:
-    field = record[tag]
-    return "" if field is None else field.value
-
-
-def _unsupported(what: str) -> BadSampleError:
-    return BadSampleError(f"{what} is not supported; only fingers and faces are read")
+    if record.text(11).upper() in ("NONE", "0"):
+        return raw_image(record.data, int(record.text(6)), int(record.text(7)))
+    return record.data

@@ -11,14 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import BadSampleError
-from ..resolutions import is_dpi
+from ..resolutions import DPI, check_dpi
+from .contents import PER_CM, dpi_of
+from .cursor import Cursor
 from .minutiae import BIFURCATION, OTHER, Minutiae
 from .signatures import is_record
 
 __all__ = ["View", "is_record", "read_record", "read_views", "write_iso"]
 
 PIXELS_PER_CM = 197  # 500 dpi, as records round it
-MISTAKEN_UNITS = range(481, 1201)  # scanners' dots per inch, written where pixels per cm belong
 ISO_STEP, ANSI_STEP = 2 * np.pi / 256, 2 * np.pi / 180  # radians in one unit of angle
 UNREPORTED_QUALITY = 0.5
 MAX_MINUTIAE = MAX_VIEWS = 255
@@ -44,15 +45,15 @@ def read_record(data: bytes) -> Minutiae:
     return views[0].minutiae
 
 
-def read_views(data: bytes) -> list[View]:
-    """Every view in a record: at least one."""
+def read_views(data: bytes, dpi: int | None = None) -> list[View]:
+    """Every view in a record: at least one. `dpi` is for a header whose own is unusable."""
     if not is_record(data):
         raise BadSampleError("not an ISO 19794-2 or ANSI 378 minutiae record")
     version = data[4:7]
     if version in (b" 20", b"020"):
-        views = list(_views_of_2004_and_2005(data))
+        views = list(_views_of_2004_and_2005(data, dpi))
     elif version in (b"030", b"035"):
-        views = list(_views_of_iso_2011(data) if _is_iso_2011(data) else _views_of_ansi_2009(data))
+        views = list((_views_of_iso_2011 if _is_iso_2011(data) else _views_of_ansi_2009)(data, dpi))
     else:
         raise BadSampleError("the minutiae record's version is unknown; export ISO 19794-2:2005")
     if not views:
@@ -77,63 +78,42 @@ def write_iso(minutiae: Minutiae, finger_code: int = 0) -> bytes:
     return header + view
 
 
-class _Cursor:
-    """Reads big-endian fields in order."""
-
-    def __init__(self, data: bytes, offset: int) -> None:
-        self._data, self._offset = data, offset
-
-    def take(self, count: int) -> bytes:
-        start, self._offset = self._offset, self._offset + count
-        if self._offset > len(self._data):
-            raise BadSampleError(DAMAGED)
-        return self._data[start : self._offset]
-
-    def fields(self, layout: str) -> tuple[int, ...]:
-        return struct.unpack(">" + layout, self.take(struct.calcsize(">" + layout)))
-
-    def skip_list(self, count_layout: str, item_bytes: int) -> None:
-        """Unchecked until the next read: last extensions, NIST's too, overstate their length."""
-        (count,) = self.fields(count_layout)
-        self._offset += count * item_bytes
-
-
-def _views_of_2004_and_2005(data: bytes) -> Iterator[View]:
+def _views_of_2004_and_2005(data: bytes, dpi: int | None) -> Iterator[View]:
     # ISO gives the length in 4 bytes. ANSI gives it in 2, or in 4 after two zeros.
-    high, low = _Cursor(data, 8).fields("HH")
+    high, low = Cursor(data, 8, DAMAGED).fields("HH")
     if ISO_2005_HEADER.size <= (high << 16 | low) <= len(data):
-        cursor, step = _Cursor(data, 14), ISO_STEP
+        cursor, step = Cursor(data, 14, DAMAGED), ISO_STEP
     else:
-        cursor, step = _Cursor(data, 16 if high else 20), ANSI_STEP
-        if (high or _Cursor(data, 10).fields("I")[0]) > len(data):
+        cursor, step = Cursor(data, 16 if high else 20, DAMAGED), ANSI_STEP
+        if (high or Cursor(data, 10, DAMAGED).fields("I")[0]) > len(data):
             raise BadSampleError(DAMAGED)
     *frame, views = cursor.fields("4HBx")
     for _ in range(views):
         code, count = cursor.fields("B2xB")
-        yield View(code, _minutiae(cursor, count, frame, step))
+        yield View(code, _minutiae(cursor, count, frame, dpi, step))
 
 
-def _views_of_ansi_2009(data: bytes) -> Iterator[View]:
-    cursor = _Cursor(data, 8)
+def _views_of_ansi_2009(data: bytes, dpi: int | None) -> Iterator[View]:
+    cursor = Cursor(data, 8, DAMAGED)
     length, views = cursor.fields("I6xBx")
     if length > len(data):
         raise BadSampleError(DAMAGED)
     for _ in range(views):
         code, *frame, count = cursor.fields("B7x4HB")
-        yield View(code, _minutiae(cursor, count, frame, ANSI_STEP))
+        yield View(code, _minutiae(cursor, count, frame, dpi, ANSI_STEP))
 
 
 def _is_iso_2011(data: bytes) -> bool:
     """Only in ISO's layout does each view start with its length, and these add up to the whole."""
-    length, views = _Cursor(data, 8).fields("IH")
+    length, views = Cursor(data, 8, DAMAGED).fields("IH")
     end = 15
     for _ in range(min(views, MAX_VIEWS)):
         end += int.from_bytes(data[end : end + 4])
     return views <= MAX_VIEWS and end == length <= len(data)
 
 
-def _views_of_iso_2011(data: bytes) -> Iterator[View]:
-    cursor = _Cursor(data, 12)
+def _views_of_iso_2011(data: bytes, dpi: int | None) -> Iterator[View]:
+    cursor = Cursor(data, 12, DAMAGED)
     views, certified = cursor.fields("HB")
     for _ in range(views):
         cursor.take(18)  # the view's length, its date and its sensor
@@ -144,22 +124,23 @@ def _views_of_iso_2011(data: bytes) -> Iterator[View]:
         if sizes >> 4 not in (5, 6):
             raise BadSampleError(DAMAGED)
         frame = [width, height, across, down]
-        yield View(code, _minutiae(cursor, count, frame, ISO_STEP, with_quality=sizes >> 4 == 6))
+        yield View(code, _minutiae(cursor, count, frame, dpi, ISO_STEP, sizes >> 4 == 6))
 
 
 def _minutiae(
-    cursor: _Cursor, count: int, frame: list[int], step: float, with_quality: bool = True
+    cursor: Cursor,
+    count: int,
+    frame: list[int],
+    dpi: int | None,
+    step: float,
+    with_quality: bool = True,
 ) -> Minutiae:
     """A view's minutiae, given its width, height and two resolutions. Skips its extensions."""
-    width, height, across, down = frame
+    width, height, *stated = frame
     layout = np.dtype(MINUTIA_FIELDS if with_quality else MINUTIA_FIELDS[:3])
     rows = np.frombuffer(cursor.take(count * layout.itemsize), layout)
     cursor.skip_list("H", 1)
-    if not (_is_resolution(across) and _is_resolution(down)):
-        raise BadSampleError(
-            f"the minutiae record gives {across} by {down} pixels per cm, which no scanner has; "
-            f"export it with its true resolution (500 dpi is {PIXELS_PER_CM})"
-        )
+    across, down = _resolution(stated, dpi)
     x = (rows["x"] & MAX_COORDINATE) * (PIXELS_PER_CM / across)
     y = (rows["y"] & MAX_COORDINATE) * (PIXELS_PER_CM / down)
     kind = rows["x"] >> 14
@@ -177,5 +158,15 @@ def _minutiae(
     )
 
 
-def _is_resolution(per_cm: int) -> bool:
-    return is_dpi(per_cm * 2.54) and per_cm not in MISTAKEN_UNITS
+def _resolution(stated: list[int], dpi: int | None) -> tuple[float, float]:
+    """Pixels per cm, across and down."""
+    across, down = stated
+    if all(dpi_of(per_cm, PER_CM) for per_cm in stated):
+        return across, down
+    if dpi is None:
+        raise BadSampleError(
+            f"the minutiae record gives {across} by {down} pixels per cm, which no scanner has"
+            f" (500 dpi is {PIXELS_PER_CM}), so its true resolution is needed",
+            "no_dpi",
+        )
+    return (check_dpi(dpi) * PIXELS_PER_CM / DPI,) * 2

@@ -67,7 +67,13 @@ _OTHER_KINDS = (
     Kind(rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]", "XML or a web page", "export the image in it", False),
     Kind(rb"\s*(0x)?([0-9a-fA-F]{2}[\s:,-]*){32}", "hexadecimal text", _DECODE, False),
     Kind(rb"\s*\"?(data:[\w/+.-]*;base64,|[\w+/-]{60})", "Base64 text", _DECODE, False),
-    Kind(rb"[^\0-\x08\x0e-\x19]+\Z|\xff\xfe.\0|\xfe\xff\0", "text", "give the image itself", False),
+    Kind(
+        rb"(?=.{0,200}?[a-z]{3}[ ,\"])[^\0-\x08\x0e-\x19\xf8-\xff]+\Z"
+        rb"|\xff\xfe.\0|\xfe\xff\0",
+        "text",
+        "give the image itself",
+        False,
+    ),
 )
 
 
@@ -90,8 +96,9 @@ def image_format(data: bytes) -> str | None:
     return next((name for name, start in IMAGES.items() if re.match(start, data, re.S)), None)
 
 
-def is_sample(data: bytes) -> bool:
-    return bool(image_format(data)) or is_record(data) or is_image_record(data)
+def describes_its_samples(data: bytes) -> bool:
+    """Whether it says itself which traits it holds."""
+    return is_record(data) or is_image_record(data) or is_transaction(data)
 
 
 def other_kind(data: bytes) -> Kind | None:

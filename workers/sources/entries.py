@@ -11,7 +11,7 @@ from ...storage.ledger.notes import ERASED
 
 MAX_ID_LENGTH = 200
 MAX_ROWS = 5_000_000  # of a manifest, or files in a folder
-TRANSACTION_SUFFIXES = (".an2", ".eft", ".ebts", ".nist", ".nst")
+RECORD_SUFFIXES = (".an2", ".eft", ".ebts", ".nist", ".nst", ".iso", ".fir", ".fac", ".fmr")
 NO_MODALITY = "nothing says whether this is a face, a finger or a palm"
 
 _PASTED_MARKS = "\u200b\u200e\u200f\u202a\u202c\ufeff"  # invisible; they come with copied text
@@ -78,7 +78,7 @@ def settle_modality(stated: str | None, option: str | None, file_name: str) -> s
     if stated and option and stated != option:
         problem = f"it is listed as {stated}, but {option} was given for the whole source"
         raise SourceError(problem, "other_modality")
-    if not (stated or option or file_name.lower().endswith(TRANSACTION_SUFFIXES)):
+    if not (stated or option or file_name.lower().endswith(RECORD_SUFFIXES)):
         raise SourceError(NO_MODALITY, "no_modality")
     return stated or option
 

@@ -24,7 +24,10 @@ JUNK = re.compile(
     r"|\$RECYCLE\.BIN|System Volume Information|lost\+found",
     re.I,
 )
-DOCUMENT = re.compile(r".*\.(csv|tsv|txt|md|json|xml|html?|pdf|docx?|xlsx?|od[st]|zip|log)", re.I)
+DOCUMENT = re.compile(
+    r".*\.(csv|tsv|txt|md|json|xml|html?|pdf|docx?|xls[xm]?|od[st]|zip|log)", re.I
+)
+DOCUMENT_REMEDIES = {".pdf": "export the page as an image", ".zip": "unpack it"}
 CONTAINER = re.compile(  # folders that hold anybody's files
     r"images|img|pictures|pics|scans|samples|files|prints|originals|data"
     r"|thumbs?|index|middle|ring|little|front|frontal|profile",
@@ -60,8 +63,9 @@ class _Walk:
             yield _reject(place.path, place.subject, "the folder is empty; add the samples")
         for file in files:
             if DOCUMENT.fullmatch(file.name):
-                reason = "a document, not a sample; if it is a manifest, give it as the source"
-                yield _reject(file, place.subject, reason)
+                remedy = "if it is a manifest, give it as the source"
+                remedy = DOCUMENT_REMEDIES.get(file.suffix.lower(), remedy)
+                yield _reject(file, place.subject, f"a document, not a sample; {remedy}")
         samples = [file for file in files if not DOCUMENT.fullmatch(file.name)]
         people = {folder for folder in folders if self._names_subject(folder.name)}
         if place.subject:
@@ -112,9 +116,11 @@ class _Walk:
         if place.depth > MAX_DEPTH:
             raise SourceError(f"the folder is over {MAX_DEPTH} levels deep; {USE_A_MANIFEST}")
         if not self._names_subject(folder.name):
-            return replace(
-                place, label=_refined(place.label, label_of(folder.name, self._modality))
+            # `thumbs` is more often thumbnails than slaps, which are recognised unlabelled.
+            label = (
+                None if CONTAINER.fullmatch(folder.name) else label_of(folder.name, self._modality)
             )
+            return replace(place, label=_refined(place.label, label))
         if place.subject:
             raise SourceError(
                 f"either {place.subject!r} or {folder.name!r} could be the person; {USE_A_MANIFEST}"

@@ -7,7 +7,7 @@ from io import BytesIO
 from os.path import lexists
 from pathlib import Path
 
-from ...biometrics.formats.signatures import is_transaction
+from ...biometrics.formats.signatures import describes_its_samples
 from ...biometrics.modalities import modality_of, position_of
 from ...biometrics.samples import Entry, Rejected
 from .entries import NO_MODALITY, Listing, SourceError, printable, subject_id
@@ -20,7 +20,7 @@ from .uploads import with_uploads
 def list_source(
     source: Path, modality: str | None = None, dpi: int | None = None, fields: Sequence[str] = ()
 ) -> Listing:
-    """The files of a manifest, a folder or one ANSI/NIST file. No image is read.
+    """The files of a manifest, a folder or one ISO or ANSI/NIST record. No image is read.
 
     `modality` and `dpi` apply to the files for which the source gives none. `fields` names the
     columns of a manifest to import, or is `("all",)`.
@@ -68,7 +68,7 @@ def _list(source: Path, modality: str | None, dpi: int | None, fields: Sequence[
         raise SourceError(f"{printable(source)} is not a file or a folder; check the path")
     else:
         with source.open("rb") as file:
-            if not is_transaction(file.read(32)):
+            if not describes_its_samples(file.read(32)):
                 return list_manifest(file, printable(source), source.parent, modality, dpi, fields)
         items = [Entry(subject_id(source.stem), source, None, dpi=dpi)]
     if set(fields) - {ALL}:

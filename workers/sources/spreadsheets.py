@@ -8,7 +8,7 @@ from typing import BinaryIO
 from zipfile import ZipFile
 
 from ...biometrics.errors import CodedError
-from ...biometrics.formats.signatures import HEAD_BYTES, ZIP, is_sample, other_kind
+from ...biometrics.formats.signatures import HEAD_BYTES, ZIP, image_format, other_kind
 from .delimited import SAVE_AS_CSV, csv_sheet
 from .entries import SourceError
 from .tables import Sheet
@@ -35,7 +35,7 @@ def open_sheets(file: BinaryIO, name: str) -> Iterator[Iterable[Sheet]]:
             raise SourceError(problem) from error
     elif head.startswith(OLD_OFFICE):
         raise SourceError(f"{name} is an old or a locked Office file; {SAVE_AS_WORKBOOK}")
-    elif is_sample(head):
+    elif image_format(head):
         raise SourceError(f"{name} is one sample, not a manifest or a folder", "not_a_manifest")
     elif (kind := other_kind(head)) and kind.is_binary:
         raise SourceError(f"{name} is {kind.name}, not a manifest; {kind.remedy}")

@@ -113,6 +113,18 @@ def test_a_written_record_reads_back(count, seed):
     assert np.array_equal(found.kind, written.kind) and (found.width, found.height) == (401, 501)
 
 
+@pytest.mark.parametrize("header", [0, 500])
+def test_the_users_dpi_replaces_only_an_unusable_resolution(header):
+    def part(resolution, dpi):
+        return split(Entry("7", "f", "finger", dpi=dpi).holding(iso_2005([2], resolution)))[0]
+
+    assert part(header, None).code == "no_dpi"
+    assert part(header, 500).position == "right-index"
+    for dpi, per_cm in (500, 197), (1000, 394):
+        assert read_record(part(header, dpi).data).x == read_record(iso_2005([2], per_cm)).x
+    assert part(197, 1000).data == iso_2005([2])
+
+
 def test_only_the_best_255_minutiae_are_written():
     written = random_minutiae(400, 0)
     found = read_record(write_iso(written))

@@ -96,6 +96,11 @@ def test_names_give_modality_and_position(listed, names):
     }
 
 
+def test_a_folder_of_thumbnails_is_no_slap(listed):
+    (entry,) = listed("007/thumbs/a.png", "face").entries
+    assert (entry.modality, entry.position) == ("face", None)
+
+
 def test_a_vague_file_name_yields_to_the_option(listed):
     entries = listed("007/left.png 007/photo1.png", "finger").entries
     assert [(entry.modality, entry.position) for entry in entries] == [("finger", None)] * 2
@@ -105,6 +110,7 @@ def test_a_vague_file_name_yields_to_the_option(listed):
     ("names", "kept", "rejected", "cause"),
     [
         ("007/a.png 007/notes.txt", "007", "notes.txt", "document"),
+        ("007/a.png 007/card.PDF", "007", "card.PDF", "export the page"),
         ("007/a.png stray.png", "007", "stray.png", "no folder"),
         ("007/a.png Palm/007.png", "007", "007.png", "no folder"),
         ("1.png 2.png old/3.png old/4.png", "1 2", "old", "among several"),
