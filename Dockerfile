@@ -3,7 +3,7 @@ FROM python:3.11-slim AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends build-essential
 COPY . /source
 WORKDIR /source
-RUN python -m venv /opt/idsieve && /opt/idsieve/bin/pip install --no-cache-dir -c constraints.txt .
+RUN python -m venv /opt/idsieve && /opt/idsieve/bin/pip install --no-cache-dir -c constraints.txt '.[dlib]'
 
 FROM python:3.11-slim
 # The owner of your images, so that the `cli` service can read them and write reports beside them.

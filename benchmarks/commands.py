@@ -40,7 +40,7 @@ def _small_gallery(node: Node) -> Iterator[Result]:
         job = node.json("search", "--face", files["face"])["job"]
         whole, extraction, help, show = median_seconds(
             lambda: node.run("search", "--face", files["face"]),
-            lambda: load_matcher("dlib-face").extract(Sample(files["face"].read_bytes())),
+            lambda: load_matcher("sface").extract(Sample(files["face"].read_bytes())),
             lambda: node.run("--help"),
             lambda: node.run("job", "show", job),
         )

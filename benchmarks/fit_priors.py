@@ -56,6 +56,7 @@ class Recipe:
 
 # Margins allow for other sensors and people, and `lost` is well inside what the docs promise.
 RECIPES = (
+    Recipe("sface", ["face/lfw"], 2, 0.87, lost=0.01, cleared=0.95, cohort=True),
     Recipe("dlib-face", ["face/lfw"], 2, 0.87, lost=0.01, cleared=0.95, cohort=True),
     Recipe("minutiae", datasets.FVC, 8, 0.9, lost=0.003, cleared=0.99, padding=10_000),
     Recipe("competitive-code", ["palm/tongji"], 4, 0.82, 0.003, 0.99, two_visits=True),

@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from idsieve.biometrics.arrays import Templates
-from idsieve.biometrics.matchers.embeddings import pack, unpack
 from idsieve.biometrics.matchers.finger.synthetic import finger_templates
 from idsieve.biometrics.matchers.registry import load_matcher
 from idsieve.biometrics.modalities import DEFAULT_MATCHERS
@@ -60,13 +59,14 @@ def planted() -> list[Planted]:
     return people
 
 
-def face_vectors(count: int, seed: int) -> np.ndarray:
-    """Unit embeddings from a Gaussian with the mean and covariance of real ones."""
-    real = unpack(datasets.load("face/lfw-strangers").templates, 128)
-    spread = np.linalg.cholesky(np.cov(real.T)).astype(np.float32)
-    vectors = np.random.default_rng(seed).standard_normal((count, 128), np.float32) @ spread.T
-    vectors += real.mean(axis=0)
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+def face_templates(count: int, seed: int) -> Templates:
+    """From a Gaussian with the mean and covariance of real embeddings, and real qualities."""
+    data, random = datasets.load("face/lfw-strangers"), np.random.default_rng(seed)
+    real, qualities = data.matcher.vectors(data.templates), data.matcher.qualities(data.templates)
+    _, spreads, axes = np.linalg.svd(real - real.mean(axis=0), full_matrices=False)
+    spread = spreads[:, None] * axes / np.float32(np.sqrt(len(real)))
+    vectors = random.standard_normal((count, 128), np.float32) @ spread + real.mean(axis=0)
+    return data.matcher.templates_of(vectors, random.choice(qualities, count))
 
 
 def add_subjects(
@@ -113,7 +113,7 @@ def _fill(folder: Path, size: int) -> None:
     with Store(folder, create=True) as store:
         for start in range(len(people), size, PAGE):
             numbers = np.arange(start, min(start + PAGE, size))
-            faces, fingers = pack(face_vectors(len(numbers), start)), finger_templates(numbers, 0)
+            faces, fingers = face_templates(len(numbers), start), finger_templates(numbers, 0)
             names = [f"synthetic-{number}" for number in numbers]
             add_subjects(store, names, {("face", None): faces, ("finger", None): fingers})
         first = {m: np.stack([one.templates[m][0] for one in people]) for m in ("face", "finger")}

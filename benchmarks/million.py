@@ -17,7 +17,7 @@ from idsieve.workers.requests import BuildIndex, Search
 from tests.support import datasets
 
 from .fingers import run_nbis
-from .galleries import Desk, Planted, face_and_finger_gallery, face_vectors, planted
+from .galleries import Desk, Planted, face_and_finger_gallery, face_templates, planted
 from .results import Result, median_seconds
 
 SIZE = int(os.environ.get("IDSIEVE_BENCH_SUBJECTS", 1_000_000))
@@ -37,7 +37,10 @@ def probes(*modalities: str) -> list[tuple[Planted, dict[str, np.ndarray]]]:
 def _compare_face_scores() -> None:
     """The fingers' counterpart is printed by the `fingers` benchmark."""
     real = unpack(datasets.load("face/lfw-strangers").templates, 128)
-    others, synthetic = unpack(datasets.load("face/lfw").templates, 128), face_vectors(3000, 0)
+    others, synthetic = (
+        unpack(datasets.load("face/lfw").templates, 128),
+        unpack(face_templates(3000, 0), 128),
+    )
     for name, gallery in ("real", others), ("synthetic", synthetic):
         levels = np.percentile(real @ gallery.T, [50, 99, 99.9, 99.99]).round(3)
         print(f"real faces' cosines with {name} strangers at 50, 99, 99.9 and 99.99%: {levels}")
@@ -116,7 +119,7 @@ def _face(desk: Desk) -> Iterator[Result]:
     _, kept = _search_all(desk, "face-1m", "face")
     yield from kept
     flat, probe = faiss.IndexFlatIP(128), probes("face")[0][1]
-    flat.add(face_vectors(SIZE, 0))
+    flat.add(unpack(face_templates(SIZE, 0), 128))
     faiss.omp_set_num_threads(CORES)
     query = unpack(probe["face"][np.newaxis], 128)
     # In turns of many searches, since FAISS's threads spin on after each of its own.

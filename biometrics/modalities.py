@@ -53,7 +53,7 @@ FACE = Modality(
     "face",
     ("facial", "photo", "photograph", "portrait", "headshot", "mugshot", "selfie"),
     per_person=1,
-    matcher="dlib-face",
+    matcher="sface",
 )
 FINGER = Modality(
     "finger",

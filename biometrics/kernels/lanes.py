@@ -109,7 +109,6 @@ to_shorts = _unary(
     lambda b, v: b.fptosi(_round(b, v), ir.VectorType(ir.IntType(16), LANES)), SHORTS
 )
 short_total = _unary(vector_function("vector.reduce.add", reduces=True), types.int16)
-bits_of = _unary(lambda b, v: b.bitcast(v, ir.VectorType(cgutils.int32_t, LANES)), INTS)
 _add_up = vector_function("vector.reduce.fadd", reduces=True)
 total = _unary(lambda b, v: _add_up(b, ir.FloatType()(0), v), types.float32)
 

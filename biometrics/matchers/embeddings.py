@@ -19,6 +19,7 @@ from .base import Matcher
 CHUNK = 128
 SCALE_BYTES = 4
 ZERO = 128
+NO_STRETCH = np.empty(0, np.float32)
 
 
 def packed_bytes(length: int) -> int:
@@ -44,10 +45,20 @@ def unpack(templates: Templates, length: int) -> Floats:
     return (templates[:, :length].astype(np.float32) - ZERO) * scales
 
 
-def cosines(probe: Template, templates: Templates, rows: Rows) -> Floats:
-    """Of the packed vector `probe` with the one that each of `templates[rows]` begins with."""
+def random_directions(count: int, length: int, seed: int) -> Floats:
+    """They resemble nobody, but as references they span everybody."""
+    return np.random.default_rng(seed).standard_normal((count, length), np.float32)
+
+
+def cosines(
+    probe: Template, templates: Templates, rows: Rows, stretches: Floats = NO_STRETCH
+) -> Floats:
+    """Of the packed vector `probe` with the one that each of `templates[rows]` begins with.
+
+    With 256 `stretches`, the byte after each vector picks the share by which 1 - cosine grows.
+    """
     scores = np.empty(len(rows), np.float32)
-    _cosines(read_only(probe), read_only(templates), read_only(rows), scores)
+    _cosines(read_only(probe), read_only(templates), read_only(rows), read_only(stretches), scores)
     return scores
 
 
@@ -77,7 +88,9 @@ def _float_at(_: Any, array: Any, at: Any) -> Any:
 
 
 @kernel
-def _cosines(probe: Template, templates: Templates, rows: Rows, scores: Floats) -> None:
+def _cosines(
+    probe: Template, templates: Templates, rows: Rows, stretches: Floats, scores: Floats
+) -> None:
     length = len(probe) - SCALE_BYTES
     signed = np.empty(length, np.int8)
     bias = 0
@@ -90,4 +103,7 @@ def _cosines(probe: Template, templates: Templates, rows: Rows, scores: Floats) 
         product = _chunk_product(templates, start, signed, 0) - bias
         for at in range(CHUNK, length, CHUNK):
             product += _chunk_product(templates, start + at, signed, at)
-        scores[number] = np.float32(product) * (scale * _float_at(templates, start + length))
+        score = np.float32(product) * (scale * _float_at(templates, start + length))
+        if len(stretches):
+            score -= (np.float32(1) - score) * stretches[templates[rows[number], len(probe)]]
+        scores[number] = score

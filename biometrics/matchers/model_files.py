@@ -50,7 +50,7 @@ def cached_file(name: str, build: Callable[[Path], None]) -> Path:
     return path
 
 
-def onnx_session(path: Path) -> "InferenceSession":
+def onnx_session(model: Path | bytes) -> "InferenceSession":
     """A session that computes on the calling thread alone. Several threads may share it."""
     # Only the variable, set before the import, stops the uploader and its device identifier.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -62,9 +62,10 @@ def onnx_session(path: Path) -> "InferenceSession":
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4
     try:
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no base class
-        raise ModelError(f"{path} is not a usable ONNX model; replace it ({error})") from error
+        name = model if isinstance(model, Path) else f"a file in {cache_folder()}"
+        raise ModelError(f"{name} is not a usable ONNX model; replace it ({error})") from error
 
 
 def supplied_file(name: str) -> Path | None:

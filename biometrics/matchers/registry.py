@@ -13,10 +13,11 @@ ENTRY_POINT_GROUP = "idsieve.matchers"
 
 BUILT_IN = {
     "competitive-code": ".palm.matcher:CompetitiveCodeMatcher",
-    "dlib-face": ".face.dlib_face:DlibFaceMatcher",
+    "dlib-face": ".face.dlib_face.matcher:DlibFaceMatcher",
     "minutiae": ".finger.matcher:MinutiaeMatcher",
     "onnx-face": ".face.onnx_face:OnnxFaceMatcher",
     "pixels": ".pixels:PixelsMatcher",
+    "sface": ".face.sface:SFaceMatcher",
 }
 
 

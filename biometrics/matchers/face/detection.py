@@ -1,133 +1,176 @@
-"""Finds the faces in a photo with dlib's HOG detector, whichever way up they are.
+"""Finds the faces in a photo, whatever their size and whichever way up they are.
 
-Positions are complex numbers, x + iy, in pixels from the photo's top left corner.
+A glance over the whole photo proposes faces. A close look at each, cut out upright at the size that
+the detector knows best, confirms it and places its features.
 """
 
-import cmath
-import math
-import threading
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-import dlib
 import numpy as np
-from PIL import Image, ImageFilter, ImageOps
+from PIL import Image, ImageOps
 
-from ..model_files import cached_file
+from ...arrays import Pixels
+from ...errors import BadSampleError
+from ..model_files import present_file
+from ..model_list import YUNET
+from .geometry import (
+    BOX_CENTRE,
+    BOX_SIZE,
+    PORTRAIT_POINTS,
+    PORTRAIT_SIZE,
+    Face,
+    Placement,
+    cut,
+    fit_placement,
+    turned_view,
+)
+from .subject import choose_subject, most_prominent
+from .yunet import detect
 
-# The detector's window is 80 pixels, and its time grows with the area searched.
-WINDOW = 80
-COARSE_SIDE = 640
-CLOSE_UP_SIDE = 140
-SMALLEST_SIDE = 160
-TURNS = (0, 90, 180, 270)
-TILT = 35  # degrees; the detector itself allows for about 27
-MARGIN = 32  # black pixels around a view, so that the window fits over a face at the edge
-# Of the detector's scores. Upside down, 1 face in 100 scores over 0.4; upright, 95 score over 0.8.
-SURE = 0.9
-RETRIED = 0.1
-LIKELY = 0.0
-FAINT = -0.3
-UPRIGHT_BONUS = 0.3
-RIDGED = 0.32  # the share of a box's contrast in its finest detail; faces have about 0.15
-
-_detecting = threading.Lock()  # a detector keeps the image that it is scanning in itself
+GLANCES = (160, 416, 1088)  # the photo's longer side in each; time grows with the area
+WELL_SEEN = 40  # a face's size in a glance at which a somewhat smaller neighbour is seen too
+TURNS = (90, 180, 270)
+MOST_CANDIDATES = 24  # of one glance
+CLOSE_SIDE = 96
+CLOSE_POINTS = (PORTRAIT_POINTS - 110.5 - 114j) * 0.47 + CLOSE_SIDE / 2 * (1 + 1j)
+MIRRORED = [1, 0, 2, 4, 3]
+CLOSE_LOOKS = 4  # at most
+SETTLED = 0.15  # the turn and change of scale below which one more close look changes nothing
+# Of the detector's scores, at a close look. Ordinary faces score 0.90 to 0.95, and 0.29 to 0.90
+# upside down. A hand scores up to 0.85 at a glance.
+SURE = 0.905
+ACCEPTED = 0.75
+FAINT = 0.4
+UPRIGHT_BONUS = 0.03
 
 
 @dataclass(frozen=True)
-class Face:
-    centre: complex
-    size: float
-    rightward: complex  # the direction of the line of the eyes: 1 in an upright photo
-    score: float
+class Landmarked(Face):
+    points: np.ndarray  # in the photo, in the order of PORTRAIT_POINTS
 
-    def middle_of(self, photo: Image.Image) -> Image.Image:
-        """The part of the photo from the eyes to the mouth, with no hair or background."""
-        x, y, reach = self.centre.real, self.centre.imag, self.size / 3
-        return photo.crop((x - reach, y - reach, x + reach, y + reach))
+    @classmethod
+    def at(cls, points: np.ndarray, score: float, box: float = 1) -> "Landmarked":
+        """In profile the features close up, and the size of the detector's `box` is truer."""
+        factor, offset = fit_placement(PORTRAIT_POINTS, points)
+        size, rightward = max(abs(factor) * BOX_SIZE, box), np.exp(1j * np.angle(factor))
+        return cls(factor * BOX_CENTRE + offset, size, rightward, score, points)
 
+    @property
+    def placement(self) -> Placement:
+        return fit_placement(PORTRAIT_POINTS, self.points)
 
-def find_faces(photo: Image.Image) -> list[Face]:
-    """The faces of a grey photo. Most photos take only the first, cheapest look."""
-    longest = max(photo.size)
-    scale = float(np.clip(longest, SMALLEST_SIDE, COARSE_SIDE)) / longest
-    upright = _look(photo, scale, 0)
-    views = [upright]
-    if _best_score(upright) < SURE:
-        views += [_look(photo, scale, turn) for turn in TURNS[1:]]
-    faces = _best_view(views, LIKELY)
-    if faces and scale < 1 and max(face.size for face in faces) * scale < 1.5 * WINDOW:
-        # A neighbour who is only a little smaller would have been missed.
-        turn = TURNS[views.index(faces)]
-        return _best_view([_look(photo, 1.5 * scale, turn)], LIKELY) or faces
-    return faces or _tilted(photo, scale) or _close_up(photo) or _distant(photo, scale)
+    @property
+    def certainty(self) -> float:
+        return float(np.interp(self.score, [0, ACCEPTED, SURE], [0, 0.7, 1]))
+
+    @property
+    def is_usable(self) -> bool:
+        return self.score >= ACCEPTED
 
 
-def _tilted(photo: Image.Image, scale: float) -> list[Face]:
-    """A leaning head, or a face that fell between two sizes of the window."""
-    views = [_look(photo, 1.3 * scale, 0), _look(photo, scale, TILT), _look(photo, scale, -TILT)]
-    return _best_view(views, RETRIED)
+def new_face(photo: Image.Image, pick: int | None, scale: float) -> Landmarked:
+    """An RGB photo's subject. Faces are numbered, and photos refused, only after a full search."""
+    if pick is None:
+        with suppress(BadSampleError):
+            return choose_subject(_glance(photo), photo, None, scale)
+    return choose_subject(find_faces(photo), photo, pick, scale)
 
 
-def _close_up(photo: Image.Image) -> list[Face]:
-    """A face that fills the frame scores low, having no outline, and lower still in harsh light."""
-    even = ImageOps.equalize(photo)
-    views = [_look(even, CLOSE_UP_SIDE / max(photo.size), turn) for turn in TURNS]
-    filling = [[face for face in view if face.size > 0.7 * min(photo.size)] for view in views]
-    return _best_view(filling, LIKELY) or filling[0]
+def kept_face(crop: Image.Image) -> Landmarked:
+    """A kept crop holds a face, so if none is detected it is taken to be framed as a portrait."""
+    if crop.size != PORTRAIT_SIZE and (faces := [one for one in find_faces(crop) if one.is_usable]):
+        return most_prominent(faces, crop.size)
+    offsets = (PORTRAIT_POINTS - complex(*PORTRAIT_SIZE) / 2) * min(crop.size) / PORTRAIT_SIZE[0]
+    return _look_closely(crop, Landmarked.at(complex(*crop.size) / 2 + offsets, 0))
 
 
-def _distant(photo: Image.Image, scale: float) -> list[Face]:
-    """Among so many more windows, only a sure face is not chance."""
-    for turn in TURNS:
-        if faces := _best_view([_look(photo, min(2.5 * scale, 2), turn)], SURE):
-            return faces
-    return []
+def find_faces(photo: Image.Image) -> list[Landmarked]:
+    """All the faces of an RGB photo, with those that are too faint to be used."""
+    faces = _search(photo)
+    if not any(face.is_usable for face in faces):  # as in deep shadow or haze
+        faces = _distinct(faces + _search(ImageOps.equalize(photo.convert("L")).convert("RGB")))
+    return faces
 
 
-def _best_view(views: list[list[Face]], threshold: float) -> list[Face]:
-    passing = [faces for faces in views if _best_score(faces) >= threshold]
-    return max(
-        passing,
-        key=lambda faces: _best_score(faces) + UPRIGHT_BONUS * (faces[0].rightward == 1),
-        default=[],
-    )
+def shows_face(pixels: Pixels) -> bool:
+    """Whether a face fills much of an image. False if the detector would have to be downloaded."""
+    if not present_file(YUNET):
+        return False
+    photo = Image.fromarray(pixels).convert("RGB")
+    faces = _faces(photo, CLOSE_SIDE / max(photo.size), [0, *TURNS])
+    return any(face.is_usable for face in faces)
 
 
-def _best_score(faces: list[Face]) -> float:
-    return max((face.score for face in faces), default=-np.inf)
+def _glance(photo: Image.Image) -> list[Landmarked]:
+    """The faces of an ordinary portrait, cheaply. Nothing, if it is any other kind of photo."""
+    scale = GLANCES[0] / max(photo.size)
+    faces = _faces(photo, scale, [0])
+    return faces if _is_enough(faces, scale) else []
 
 
-def _look(photo: Image.Image, scale: float, turn: int) -> list[Face]:
-    """Search the photo resized by `scale` and turned anticlockwise by `turn` degrees."""
-    size = max(round(photo.width * scale), 1), max(round(photo.height * scale), 1)
-    smooth = Image.Resampling.BILINEAR
-    view = np.pad(np.asarray(photo.resize(size, smooth).rotate(turn, smooth, expand=True)), MARGIN)
-    with _detecting:
-        boxes, scores, _ = _detector().run(view, 0, FAINT)
-    middle, rightward = complex(*view.shape[::-1]) / 2, cmath.rect(1, math.radians(turn))
+def _look_closely(photo: Image.Image, face: Landmarked) -> Landmarked:
+    """The face with its features placed anew. It scores 0 if there is none after all."""
+    middle = CLOSE_SIDE / 2 * (1 + 1j)
+    for _ in range(CLOSE_LOOKS):
+        placement = fit_placement(CLOSE_POINTS, face.points)
+        view = np.asarray(cut(photo, placement, (CLOSE_SIDE, CLOSE_SIDE)))
+        # The detector errs differently on the mirror image, so the mean of both is steadier.
+        seen = [
+            [one for one in found if abs(one.centre - middle) < CLOSE_SIDE / 4]
+            for found in detect(np.array([view, view[:, ::-1]]), FAINT)
+        ]
+        if not all(seen):
+            return replace(face, score=0)
+        plain, mirrored = seen[0][0], seen[1][0]
+        points = (plain.points + CLOSE_SIDE - mirrored.points[MIRRORED].conj()) / 2
+        box = abs(placement.factor) * plain.size
+        face = Landmarked.at(placement(points), (plain.score + mirrored.score) / 2, box)
+        if abs(fit_placement(CLOSE_POINTS, points).factor - 1) < SETTLED:
+            break
+    return face
+
+
+def _search(photo: Image.Image) -> list[Landmarked]:
+    faces: list[Landmarked] = []
+    for side in GLANCES:
+        scale = side / max(photo.size)
+        faces = _distinct(faces + _faces(photo, scale, [0]))
+        if not _is_enough(faces, np.inf):
+            faces = _distinct(faces + _faces(photo, scale, TURNS))
+        if side > GLANCES[0] and (scale >= 1 or _is_enough(faces, scale)):
+            break
+    return faces
+
+
+def _is_enough(faces: list[Landmarked], scale: float) -> bool:
+    """Whether a sure face is well seen, and nothing doubtful is much larger."""
+    largest = max((face.size for face in faces if face.score >= SURE), default=0)
+    if not largest or largest * scale < WELL_SEEN:
+        return False
+    return all(face.size < 1.25 * largest for face in faces)
+
+
+def _faces(photo: Image.Image, scale: float, turns: Iterable[int]) -> list[Landmarked]:
     faces = []
-    for box, score in zip(boxes, scores, strict=True):
-        offset = complex(box.left() + box.right() + 1, box.top() + box.bottom() + 1) / 2 - middle
-        centre = complex(*photo.size) / 2 + offset * rightward / scale
-        faces.append(Face(centre, box.width() / scale, rightward, score))
-    return [face for face in faces if face.score >= SURE or not _is_ridged(photo, face)]
+    for turn in turns:
+        view, placement = turned_view(photo, scale, turn)
+        for found in detect(np.asarray(view)[None], FAINT)[0][:MOST_CANDIDATES]:
+            proposed = Landmarked.at(placement(found.points), FAINT, found.size / scale)
+            confirmed = _look_closely(photo, proposed)
+            faces.append(confirmed if confirmed.score else proposed)
+    return _distinct(faces)
 
 
-def _is_ridged(photo: Image.Image, face: Face) -> bool:
-    """The blotches of 1 fingerprint in 50 pass for a doubtful face, but its ridges do not."""
-    middle = face.middle_of(photo).resize((96, 96), Image.Resampling.BICUBIC)
-    levels = np.asarray(middle, np.float32)
-    detail = levels - np.asarray(middle.filter(ImageFilter.GaussianBlur(1.5)))
-    return bool(detail.std() > RIDGED * levels.std())
+def _distinct(faces: list[Landmarked]) -> list[Landmarked]:
+    """Of several sightings of one face, the surest."""
 
+    def merit(face: Face) -> float:
+        return face.score + UPRIGHT_BONUS * (face.rightward.real > 0.7)
 
-@cache
-def _detector() -> Any:
-    """dlib takes 0.2 s to unpack its built-in detector, and 1 ms to read it from a file."""
-    path = cached_file(
-        f"dlib-{dlib.__version__}-frontal-faces.svm",
-        lambda path: dlib.get_frontal_face_detector().save(str(path)),
-    )
-    return dlib.fhog_object_detector(str(path))
+    kept: list[Landmarked] = []
+    for face in sorted(faces, key=merit, reverse=True):
+        if all(abs(face.centre - one.centre) > max(face.size, one.size) / 2 for one in kept):
+            kept.append(face)
+    return kept

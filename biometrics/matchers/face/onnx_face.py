@@ -5,29 +5,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
-from ...arrays import Floats
+from ...arrays import Floats, Pixels
 from ...errors import ModelError
-from ..embeddings import packed_bytes
-from ..model_files import file_hash, hub_file, onnx_session, supplied_file
-from .alignment import FEATURES, cut, fit_placement
-from .matcher import FaceMatcher
+from ..model_files import cached_file, file_hash, hub_file, onnx_session, supplied_file
+from .geometry import CHIP_SIDE
+from .sface import SFaceMatcher
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-SIDE = 112
-# Where these models expect the eyes' centres, the tip of the nose and the corners of the mouth.
-ARCFACE_FEATURES = np.array(
-    [38.29 + 51.70j, 73.53 + 51.50j, 56.03 + 71.74j, 41.55 + 92.37j, 70.73 + 92.20j]
-)
-ARITHMETIC = {"Add", "Sub", "Mul", "Div", "QLinearAdd", "QLinearMul"}
-LAYERS = ("Conv", "Gemm", "MatMul")
 
+class OnnxFaceMatcher(SFaceMatcher):
+    """`argument` is a file, a folder with one, a name in IDSIEVE_MODELS or hf://OWNER/REPO/FILE.
 
-class OnnxFaceMatcher(FaceMatcher):
-    """`argument` is a file, a folder with one, a name in IDSIEVE_MODELS or hf://OWNER/REPO/FILE."""
+    SFace still judges each face's quality, which other models' vectors may not tell.
+    """
 
     name = "onnx-face"
 
@@ -38,27 +31,20 @@ class OnnxFaceMatcher(FaceMatcher):
 
     @cached_property
     def version(self) -> str:  # type: ignore[override]
-        return f"1-{file_hash(self._path)[:16]}"
+        return f"2-{file_hash(self._path)[:16]}"
 
     @cached_property
     def length(self) -> int:  # type: ignore[override]
-        return len(self._run(np.full((SIDE, SIDE, 3), 128, np.uint8)))
+        return len(self._run(np.full((CHIP_SIDE, CHIP_SIDE, 3), 128, np.uint8)))
 
-    @cached_property
-    def template_bytes(self) -> int:  # type: ignore[override]
-        return packed_bytes(self.length)
-
-    def embed(self, portrait: Image.Image) -> Floats:
-        chip = arcface_chip(portrait)
-        return self._run(chip) + self._run(chip[:, ::-1])
+    def vector(self, views: Pixels, own: Floats) -> Floats:
+        return np.sum([self._run(view) for view in views], axis=0)
 
     def _run(self, chip: np.ndarray) -> Floats:
         """One chip at a time, since many models fix their batch size at 1."""
         levels = chip.astype(np.float32)
-        if not self._scales_input:
-            levels = levels / 127.5 - 1
         try:
-            entry = self._session.get_inputs()[0]
+            [entry] = self._session.get_inputs()
             if entry.shape[-1] != 3:
                 levels = levels.transpose(2, 0, 1)
             output = self._session.run(None, {entry.name: np.ascontiguousarray(levels[None])})[0]
@@ -75,32 +61,16 @@ class OnnxFaceMatcher(FaceMatcher):
 
     @cached_property
     def _session(self) -> "InferenceSession":
-        return onnx_session(self._path)
+        return onnx_session(self._converted)
 
     @cached_property
-    def _scales_input(self) -> bool:
-        """Whether the graph takes levels from 0 to 255, as SFace does, rather than -1 to 1.
+    def _converted(self) -> Path:
+        def build(path: Path) -> None:
+            from .own_model import convert
 
-        Such a graph does arithmetic on its input before its first layer.
-        """
-        import onnx
+            convert(self._path, path)
 
-        try:
-            graph = onnx.load(self._path, "protobuf", load_external_data=False).graph
-        except Exception as error:  # protobuf's own, or any of the file's
-            raise ModelError(f"{self._path} is not an ONNX model; replace it ({error})") from error
-        if any(tensor.external_data for tensor in graph.initializer):
-            # The version would not notice a change to those files.
-            raise ModelError(f"{self._path} keeps its weights in other files; export it as one")
-        early = {entry.name for entry in graph.input} - {fixed.name for fixed in graph.initializer}
-        for node in graph.node:
-            if early.intersection(node.input) and node.op_type != "Shape":
-                if node.op_type in ARITHMETIC:
-                    return True
-                if any(layer in node.op_type for layer in LAYERS):
-                    break
-                early.update(node.output)
-        return False
+        return cached_file(f"onnx-face-{self.version}.onnx", build)
 
     @cached_property
     def _path(self) -> Path:
@@ -118,9 +88,3 @@ class OnnxFaceMatcher(FaceMatcher):
                 "or put it in a folder and set IDSIEVE_MODELS to that folder"
             )
         return path
-
-
-def arcface_chip(portrait: Image.Image) -> np.ndarray:
-    """(112, 112, 3) RGB. Cut at twice the size and halved, so that fine detail does not alias."""
-    placement = fit_placement(2 * (ARCFACE_FEATURES + (0.5 + 0.5j)), FEATURES)
-    return np.asarray(cut(portrait, placement, (2 * SIDE, 2 * SIDE)).reduce(2))

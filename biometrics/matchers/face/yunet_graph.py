@@ -44,4 +44,4 @@ def convert(source: Path, strides: tuple[int, ...], target: Path) -> None:
         return graph.op("Transpose", cells, perm=[0, 2, 3, 1])
 
     outputs = {f"cells_{stride}": joined_head(stride) for stride in strides}
-    graph.save(target, {"images": [None, 3, None, None]}, outputs)
+    target.write_bytes(graph.to_bytes({"images": [None, 3, None, None]}, outputs))

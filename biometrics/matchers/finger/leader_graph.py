@@ -40,7 +40,7 @@ def write_graph(weights: Weights, min_confidence: float, target: Path) -> None:
         "direction": net.head(patches, 1, "dir", pad=False),
         "ending": net.head(patches, 2, "typ", pad=False),
     }
-    net.save(target, {stem: [None] * 3 for stem in stems}, outputs)
+    target.write_bytes(net.to_bytes({stem: [None] * 3 for stem in stems}, outputs))
 
 
 def _without_idle_units(weights: Weights) -> Weights:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from ..onnx_graph import Graph, float_tensor
+from ..onnx_graph import Graph, tensor
 from .leader_stems import NORM_EPSILON
 
 CHANNELS_FIRST, CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
@@ -20,7 +20,7 @@ class Layers(Graph):
         """`layers(*images)` for one row at a time, so that wide layers stay in the cache."""
         outer, self.nodes, first = self.nodes, [], len(self.constants)
         rows = [f"{image}_row" for image in images]
-        *inputs, output = (float_tensor(name, [None] * 2) for name in [*rows, layers(*rows)])
+        *inputs, output = (tensor(name, [None] * 2) for name in [*rows, layers(*rows)])
         body = helper.make_graph(self.nodes, "row", inputs, [output], self.constants[first:])
         self.nodes, self.constants = outer, self.constants[:first]
         stacks = [self.op("Squeeze", image, [0]) for image in images]

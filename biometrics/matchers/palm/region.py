@@ -6,7 +6,6 @@ Skin is evenly textured at every scale. The tests are ratios, since sensors diff
 from functools import cache
 
 import numpy as np
-from PIL import Image
 
 from ...arrays import Floats, Pixels
 from ...errors import BadSampleError
@@ -25,7 +24,6 @@ FINE_IF_STRONG = 1.7
 OUTLINED = 7.0
 OUTLINED_IF_STRONG = 4.8
 FACE_LIKE = 3.3
-FACE_SCORE = 0.5  # unless upright and large: a few equalised palms hold a doubtful face
 
 REMEDY = "give a square crop of the middle of the palm, without fingers or background"
 
@@ -64,12 +62,9 @@ def _content_fault(pixels: Pixels, region: Floats) -> str | None:
 
 
 def _shows_face(pixels: Pixels) -> bool:
-    from ..face.detection import find_faces  # few palms get this far, so few need dlib
+    from ..face.detection import shows_face  # few palms get this far
 
-    return any(
-        face.score >= FACE_SCORE or (face.rightward == 1 and face.size > 0.7 * min(pixels.shape))
-        for face in find_faces(Image.fromarray(pixels))
-    )
+    return shows_face(pixels)
 
 
 def _blur(region: Floats, sigma: float) -> Floats:

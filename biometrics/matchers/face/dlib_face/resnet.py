@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...arrays import Floats
-from ..onnx_graph import Graph
-from .alignment import CHIP_SIDE
+from ....arrays import Floats
+from ...onnx_graph import Graph
+from .landmarks import CHIP_SIDE
 
 CHANNEL_MEANS = (122.782, 117.001, 104.298)
 BLOCKS = 14
@@ -38,7 +38,7 @@ def convert(source: Path, target: Path) -> None:
         flow = graph.op("Relu", graph.op("Add", branch, flow))
     flow = graph.op("Flatten", graph.op("GlobalAveragePool", flow))
     flow = graph.op("MatMul", flow, graph.reader.projection())
-    graph.save(target, {"chips": [None, 3, CHIP_SIDE, CHIP_SIDE]}, {"embeddings": flow})
+    target.write_bytes(graph.to_bytes({"chips": [None, 3, CHIP_SIDE, CHIP_SIDE]}, {"vector": flow}))
 
 
 class _Reader:

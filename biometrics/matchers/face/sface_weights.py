@@ -1,0 +1,54 @@
+"""Converts SFace's file into the arrays that `sface_network` runs. Its checksum is pinned."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...arrays import Floats
+from ..onnx_graph import Graph, attributes_of, read_layers
+from .sface_layers import ZERO
+
+# Without VNNI, x86 adds two products of bytes in 16 bits, which larger weights would overflow.
+LARGEST_WEIGHT = 63
+
+
+def convert(source: Path, target: Path) -> None:
+    """Normalisations are folded into the layers before them, and the matrices become bytes."""
+    nodes, weights = read_layers(source)
+
+    def of_kind(kind: str) -> list[list[Floats]]:
+        return [[weights[n] for n in node.input[1:]] for node in nodes if node.op_type == kind]
+
+    norms = []
+    for node in (node for node in nodes if node.op_type == "BatchNormalization"):
+        gain, shift, mean, variance = (weights[name] for name in node.input[1:])
+        gain = gain / np.sqrt(variance + attributes_of(node)["epsilon"])
+        norms.append((gain, shift - gain * mean))
+    *norms, (last_gain, last_shift), (final_gain, final_shift) = norms
+    layers = [
+        (filters.reshape(len(gain), -1).T * gain, shift, slope.ravel())
+        for [filters], (gain, shift), [slope] in zip(
+            of_kind("Conv"), norms, of_kind("PRelu"), strict=True
+        )
+    ]
+    [[centre]], [[spread]], [(dense, bias)] = of_kind("Sub"), of_kind("Mul"), of_kind("Gemm")
+    arrays = {"stem": layers[0][0] * spread, "centre": centre}
+    gain = np.ones_like(layers[0][1])
+    for number, (mixing, spatial) in enumerate(zip(layers[:-1:2], layers[1::2], strict=True)):
+        arrays[f"table{number}"] = np.vstack([*spatial, gain, *mixing[1:]])
+        arrays[f"matrix{number}"], gain = _matrix(layers[2 * number + 2][0])
+    arrays["last"] = np.vstack([gain, *layers[-1][1:]])
+    dense = dense.reshape(len(bias), len(last_gain), -1).T * final_gain  # (places, channels, 128)
+    arrays["bias"] = last_shift @ dense.sum(axis=0) + bias * final_gain + final_shift
+    arrays["dense"], arrays["gain"] = _matrix((dense * last_gain[:, None]).reshape(-1, len(bias)))
+    np.savez(target, allow_pickle=False, **arrays)
+
+
+def _matrix(matrix: Floats) -> tuple[np.ndarray, Floats]:
+    """A graph, as bytes, that multiplies by `matrix` in whole numbers, and each column's unit."""
+    units = np.abs(matrix).max(axis=0) / LARGEST_WEIGHT
+    graph = Graph()
+    levels = np.rint(matrix / units).astype(np.int8)
+    products = graph.op("MatMulInteger", "levels", levels, np.uint8(ZERO))
+    model = graph.to_bytes({"levels": [None, len(matrix)]}, {"products": products}, np.uint8)
+    return np.frombuffer(model, np.uint8), units
