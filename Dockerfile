@@ -1,6 +1,5 @@
-# wsq has no wheel for Arm, so this stage has a compiler. The image that runs has none.
+# A stage of its own, so that the image that runs holds no copy of the source.
 FROM python:3.11-slim AS build
-RUN apt-get update && apt-get install --yes --no-install-recommends build-essential
 COPY . /source
 WORKDIR /source
 RUN python -m venv /opt/idsieve && /opt/idsieve/bin/pip install --no-cache-dir -c constraints.txt '.[dlib]'

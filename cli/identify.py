@@ -12,7 +12,7 @@ from ..workers.requests import Dedup, Duplicates, Enroll, Search, Verify
 from ..workers.results import Deduplicated
 from ..workers.sources import subject_id
 from . import options as opt
-from .outcomes import DUPLICATE_COLUMNS, duplicate_rows, show
+from .outcomes import DUPLICATE_COLUMNS, duplicate_rows, show, show_search
 from .session import Exit, Session, command, group
 from .terminal import print_csv, warn
 
@@ -74,6 +74,7 @@ def search(
     explain: Annotated[
         bool, typer.Option("--explain", help="Show the plan, and each stage's count and time.")
     ] = False,
+    csv: opt.Csv = False,
     report: opt.Report = None,
     detach: opt.Detach = False,
 ) -> Exit:
@@ -84,7 +85,7 @@ def search(
     listing = opt.list_either(source, modality, None if source else "probe", files, dpi, pick)
     _check_report(session, report, detach)
     result = session.run(request, listing, detach=detach)
-    status = show(result, session)
+    status = show_search(result, session, csv)
     if report:
         from ..workers.admin.exports import search_report
 
@@ -120,7 +121,7 @@ def dedup(
         float,
         typer.Option(metavar="N", help="Pairs of different people to accept in the whole result."),
     ] = Dedup.false_pairs,
-    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    csv: opt.Csv = False,
     report: opt.Report = None,
     detach: opt.Detach = False,
 ) -> None:

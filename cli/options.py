@@ -17,7 +17,9 @@ def _files(what: str) -> typer.models.OptionInfo:
 
 Source: TypeAlias = Annotated[
     Path | None,
-    typer.Argument(metavar="[SOURCE]", help="A manifest, or a folder laid out SUBJECT/FILE."),
+    typer.Argument(
+        metavar="[SOURCE]", help="A manifest (CSV, .xlsx, .ods), or a folder laid out SUBJECT/FILE."
+    ),
 ]
 SubjectId: TypeAlias = Annotated[str, typer.Argument(metavar="ID", help="A subject's id.")]
 Modality: TypeAlias = Annotated[
@@ -37,6 +39,7 @@ Pick: TypeAlias = Annotated[
 Detach: TypeAlias = Annotated[
     bool, typer.Option("--detach", help="Print the job's id, and do not wait.")
 ]
+Csv: TypeAlias = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 Yes: TypeAlias = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Report: TypeAlias = Annotated[
     Path | None,

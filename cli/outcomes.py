@@ -7,9 +7,10 @@ import msgspec
 
 from ..biometrics.answers import Reason
 from ..workers import results
+from .batches import search_counts, search_table
 from .remedies import next_step, worded
 from .session import Exit, Session
-from .terminal import count, print_json, say, table, warn
+from .terminal import count, print_csv, print_json, say, table, warn
 
 IDS_SHOWN = 20
 
@@ -84,8 +85,10 @@ def _(result: results.Enrolled, session: Session) -> Exit:
 
 
 @show.register
-def _(result: results.Searched, session: Session) -> Exit:
-    for probe in result.probes:
+def show_search(result: results.Searched, session: Session, csv: bool = False) -> Exit:
+    if csv:
+        print_csv(*search_table(result))
+    for probe in () if csv else result.probes:
         if session.json:
             fields = msgspec.to_builtins(probe.found or probe.refused)
             print_json({name: value for name, value in fields.items() if value is not None})
@@ -93,6 +96,8 @@ def _(result: results.Searched, session: Session) -> Exit:
             say(*_found(probe.found))
     warn(*(f"rejected {worded(one.error, one.code)}" for one in result.refused))
     status = _rejections([one for found in result.found for one in found.rejected])
+    if len(result.probes) > 1:
+        (warn if csv or session.json else say)(search_counts(result))
     return Exit.FAILED if result.refused else status
 
 

@@ -32,6 +32,17 @@ def test_search_prints_one_line_a_probe_and_a_bad_probe_fails_alone(served, peop
     assert stranger["candidates"]
     assert lost.keys() == {"job", "probe", "error", "code"}
     assert "nowhere.png" in lost["error"]
+    batch = served.run("search", manifest, "--csv", status=1)
+    rows = list(csv.DictReader(batch.stdout.splitlines()))
+    assert [(row["decision"], row["subject"]) for row in rows] == [
+        ("match", first["probe"]),
+        (stranger["decision"], ""),
+        ("match", name(4)),
+        ("refused", ""),
+    ]
+    assert "nowhere.png" in rows[-1]["reason"]
+    counts = batch.stderr.splitlines()[-1]
+    assert counts.startswith("Searched 4 probes: 2 match, ") and counts.endswith(", 1 refused.")
 
 
 def test_single_files_with_positions_in_a_named_gallery(served, people):
