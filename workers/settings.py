@@ -24,7 +24,7 @@ class Settings:
     key: str | None = field(default=None, repr=False)
     cluster_key: str | None = field(default=None, repr=False)
     frozen_seconds: float = 15  # a process that gives no sign of life for this long is replaced
-    task_seconds: float = 300  # for a probe or a chunk; room for first downloads and compiling
+    task_seconds: float = 300  # for a chunk of files, with room for first downloads and compiling
 
     @classmethod
     def from_environment(cls, folder: Path | str | None = None) -> "Settings":

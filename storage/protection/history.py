@@ -3,6 +3,8 @@
 A copy is the store that is being replaced, or another backup of it in the backup's folder.
 """
 
+import re
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -16,6 +18,9 @@ from ..errors import StoreError, WrongKeyError
 from ..register import galleries, samples, subjects
 from . import erasure, marks
 
+_NAMED = re.compile(
+    r"idsieve-(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)-\d{6}(-(?P<uid>[0-9a-f]{8}))?(_\d+)?\.db$"
+)
 _EVENT = "at, actor, action, gallery, job, subject, subject_uid"
 
 
@@ -68,14 +73,32 @@ def store_uid(db: Connection) -> str:
     return db.execute("SELECT uid FROM store").fetchone()[0]
 
 
-def files_beside(backup: Path, store: Path) -> Iterator[Path]:
-    """The files in a backup's folder that may be databases, under any name, by their size."""
+def file_stem(uid: str) -> str:
+    return f"idsieve-{time.strftime('%Y%m%d-%H%M%S')}-{uid[:8]}"
+
+
+def files_beside(backup: Path, uid: str, store: Path) -> Iterator[Path]:
+    """The files in a backup's folder that may be later ones, by their size and under any name.
+
+    Opening an encrypted file is slow, so those named after another store, or after a day that is
+    earlier in any time zone, are left out.
+    """
+    own = _NAMED.match(backup.name)
     for file in sorted({*backup.parent.glob("*"), *backup.resolve().parent.glob("*")}):
+        if named := _NAMED.match(file.name):
+            earlier = own and _day(named) < _day(own) - 1
+            if earlier or not uid.startswith(named["uid"] or ""):
+                continue
         if file.is_file() and ".partial" not in file.name and not file.name.endswith("-shm"):
             size = file.stat().st_size
             known = file.samefile(backup) or (store.exists() and file.samefile(store))
             if size and size % PAGE_SIZE == 0 and not known:
                 yield file
+
+
+def _day(named: re.Match[str]) -> int:
+    """Counted as if every month had 28 days, which can only bring two days closer."""
+    return (int(named["year"]) * 12 + int(named["month"])) * 28 + min(int(named["day"]), 28)
 
 
 def _open(file: Path, known: set[str]) -> Connection:

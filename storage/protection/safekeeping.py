@@ -2,7 +2,6 @@
 
 import fcntl
 import itertools
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -53,7 +52,7 @@ def backup(folder: Path, key: str | None, target: Path, actor: str) -> Path:
             partials.remove_abandoned(place)
         if not in_folder:
             return _write_backup(db, key, target, folder)
-        name = f"idsieve-{time.strftime('%Y%m%d-%H%M%S')}-{history.store_uid(db)[:8]}"
+        name = history.file_stem(history.store_uid(db))
         suffixes = itertools.chain([""], (f"_{n}" for n in itertools.count(2)))
         while True:
             with suppress(partials.NameTakenError):
@@ -90,8 +89,8 @@ def restore(
     path, erasures = folder / DATABASE_FILE, history.Erasures()
     with closing(_open_backup(source, source_key)) as old:
         erasures.learn(old)
-        others, known = history.files_beside(source, path), {*filter(None, (key, source_key))}
-        unread = erasures.learn_from_files(others, history.store_uid(old), known)
+        uid, known = history.store_uid(old), {*filter(None, (key, source_key))}
+        unread = erasures.learn_from_files(history.files_beside(source, uid, path), uid, known)
         make_private_folder(folder)
         with _alone(folder), partials.writing(path, replace=True) as partial:
             _export(old, partial, key)

@@ -3,20 +3,13 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 
 from tests.support.datasets import ROOT
 
-SOURCES = (
-    "__init__.py",
-    "py.typed",
-    "biometrics",
-    "cli",
-    "storage",
-    "workers",
-    "pyproject.toml",
-    "README.md",
-    "LICENSE",
-)
+PACKAGES = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+LAYERS = {name.split(".")[1] for name in PACKAGES if "." in name}
+SOURCES = (*LAYERS, "__init__.py", "py.typed", "pyproject.toml", "README.md", "LICENSE")
 
 
 def test_the_demo_runs_from_a_wheel(node):

@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 
 from idsieve.storage import database
 from idsieve.storage.errors import NoRoomError, StoreError
-from idsieve.storage.protection import erasure, marks
+from idsieve.storage.protection import erasure, history, marks
 from idsieve.storage.register import galleries, subjects
 from idsieve.workers.admin.backups import backup, check, restore
 from idsieve.workers.client import Client
@@ -239,6 +239,15 @@ def test_other_files_beside_a_backup_are_left_alone_and_unreadable_ones_named(
     restored = restore(new := Settings(tmp_path / "new", key="a new key"), first)
     assert (enrolled(new), restored.unread) == ({"Y"}, (str(folder / "secret"),))
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_of_backups_named_by_idsieve_only_this_stores_later_ones_are_opened(tmp_path):
+    later = ["20261231-230000-0123abcd", "20270101-120000-0123abcd_2", "20270301-000000"]
+    others = ["20261201-120000-0123abcd", "20261201-120000", "20270301-000000-99999999"]
+    files = [tmp_path / f"idsieve-{name}.db" for name in ["20270101-120000", *later, *others]]
+    for file in files:
+        file.write_bytes(bytes(database.PAGE_SIZE))
+    assert list(history.files_beside(files[0], "0123abcd4567", tmp_path / "none")) == files[1:4]
 
 
 def test_a_store_that_was_never_restored_keeps_no_hash_of_an_erased_id(tmp_path):

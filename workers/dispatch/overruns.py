@@ -5,14 +5,18 @@ from contextlib import contextmanager
 
 from ...storage.ledger.tasks import Lease
 from ..errors import JobError
+from ..requests import Queue
 
+PROBE = 0.4  # of the limit: someone waits, and a search worker has warmed up
 FILES = 50  # a chunk of more gets more time
 WHOLE_GALLERY = 100  # times the limit, for fitting, evaluating and the like: 8 hours by default
 
 _endings: list[Callable[[JobError], None]] = []
 
 
-def time_limit(lease: Lease, task_seconds: float) -> float:
+def time_limit(lease: Lease, task_seconds: float, in_worker: bool) -> float:
+    if in_worker and lease.queue == Queue.SEARCH and lease.size <= FILES:
+        return task_seconds * PROBE
     return task_seconds * (WHOLE_GALLERY if lease.closing else max(1, lease.size / FILES))
 
 

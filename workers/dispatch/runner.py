@@ -112,7 +112,8 @@ class Runner:
 
     def _minder(self, lease: Lease) -> Callable[[], None]:
         """Renews the lease until the time is up. It counts turns, so that a pause costs no time."""
-        limit, turns = overruns.time_limit(lease, self._task_seconds), itertools.count(1)
+        limit = overruns.time_limit(lease, self._task_seconds, self._replaceable)
+        turns = itertools.count(1)
 
         def mind() -> None:
             if next(turns) * RENEW_SECONDS < limit:

@@ -15,7 +15,7 @@ from ...storage.database import locked
 from ...storage.errors import NoRoomError, StoreError
 from ...storage.ledger import sweeper
 from ..dispatch.runner import is_dead
-from ..errors import BrokerError
+from ..errors import BrokerError, JobError
 from ..settings import Settings
 from ..transport import connection, private_broker
 from . import belongings
@@ -54,9 +54,9 @@ def supervise(
         settings.open_store() as store,
         # A command that looks for `up` holds the lock for an instant, so one try is not enough.
         locked(folder, private_broker.UP_LOCK, fcntl.LOCK_EX, busy, 0.5),
-        _broker(settings) as (url, servers),
+        _broker(settings, in_place := InPlace(store)) as (url, servers),
     ):
-        in_place, environment = InPlace(store), replace(settings, broker=url).environment()
+        environment = replace(settings, broker=url).environment()
         ours = [
             Program(name, [sys.executable, "-m", *words], environment, settings.frozen_seconds)
             for name, words in modules.items()
@@ -82,7 +82,7 @@ def supervise(
 
 
 @contextmanager
-def _broker(settings: Settings) -> Iterator[tuple[str, list[Program]]]:
+def _broker(settings: Settings, in_place: InPlace) -> Iterator[tuple[str, list[Program]]]:
     """The broker's URL, and its program if it is ours to run."""
     belongings.clear_up(settings.folder)
     path = None
@@ -100,7 +100,9 @@ def _broker(settings: Settings) -> Iterator[tuple[str, list[Program]]]:
         belongings.note_socket(settings.folder, path)
         yield f"unix://{path}", [_redis(settings, server, path)]
     finally:
-        belongings.clear_up(settings.folder)
+        with suppress(JobError):
+            in_place.require()  # or the notes there are another supervisor's
+            belongings.clear_up(settings.folder)
         if path:
             belongings.remove_socket(path)
 
