@@ -72,6 +72,7 @@ FINGER = Modality(
     },
     codes={str(code): position for code, position in FINGER_CODES.items()}
     | {side[0] + finger[0]: position for position, (side, finger) in _FINGERS.items()},
+    splitter="matchers.finger.slaps:split_slap",
 )
 PALM = Modality(
     "palm",

@@ -79,6 +79,16 @@ def is_oblong(resolution: Resolution) -> bool:
     return is_dpi(high) and SQUARE * low < high <= MOST_OBLONG * low
 
 
+def image_size(data: bytes) -> tuple[int, int]:
+    """The width and height in the file's header, or zeros if `decode_image` would refuse that."""
+    _register_plugins()
+    try:
+        with Image.open(BytesIO(data), formats=DECODERS) as image:
+            return image.size
+    except Exception:
+        return 0, 0
+
+
 def encode_image(
     pixels: Pixels, format: str, *, dpi: float | None = None, quality: int | None = None
 ) -> bytes:

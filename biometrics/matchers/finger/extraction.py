@@ -73,7 +73,8 @@ def _cut_out(pixels: Pixels, ridges: Ridges, dpi: float) -> Pixels:
     if not ridges.is_sure:
         raise BadSampleError(NO_FINGERPRINT)
     raise BadSampleError(
-        "the image holds several prints, or more ridges than one finger has; crop it to one finger"
+        "the image holds several prints that are no slap, or more ridges than one finger has; "
+        "crop it to one finger or one slap"
     )
 
 

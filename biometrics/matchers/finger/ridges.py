@@ -59,8 +59,11 @@ class Ridges:
         return min(max(period, shortest), longest) / period
 
 
-def find_ridges(pixels: Pixels) -> Ridges | None:
-    """None if nothing in the image repeats."""
+def ridge_waves(pixels: Pixels) -> tuple[Waves, float, float] | None:
+    """The waves of the image at the size that shows its ridges best, or None if nothing repeats.
+
+    Also how many of the image's pixels make one at that size, and the ridges' rough period.
+    """
     image = Image.fromarray(pixels)
     sizes = [1 << n for n in range(HALVINGS + 1) if min(pixels.shape) >= WINDOW << n]
     levels: dict[float, Waves] = {
@@ -73,7 +76,15 @@ def find_ridges(pixels: Pixels) -> Ridges | None:
         # A window over so many ridges sees them curve, and would take them for unclear.
         levels[0.5] = strongest_waves(resize(pixels, 2))
     size = min((size for size in levels if period / size <= COARSEST), default=max(levels))
-    waves, step = levels[size], round(STEP * size)
+    return levels[size], size, period
+
+
+def find_ridges(pixels: Pixels) -> Ridges | None:
+    """None if nothing in the image repeats."""
+    if not (found := ridge_waves(pixels)):
+        return None
+    waves, size, period = found
+    step = round(STEP * size)
     clear = (waves.purity > PURE) & (abs(np.log(waves.period * size / period)) < np.log(SPREAD))
     if not clear.any():
         return None
