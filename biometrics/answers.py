@@ -57,6 +57,7 @@ class Reason(StrEnum):
     DAMAGED_TEMPLATE = "damaged_template"
     UNCALIBRATED = "uncalibrated"
     SHORTLIST_ONLY = "shortlist_only"
+    LEFT_OUT = "left_out"  # they may be among those whom the search's filter left out
 
 
 def check_rate(name: str, rate: float) -> None:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 else:  # an entry is stored or sent only once it is read, and then its path is text
     FileName = str
 
+Fields: TypeAlias = tuple[tuple[str, str], ...]  # names and values
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -58,6 +60,7 @@ class Entry:
     group: str | None = None
     data: bytes | None = None
     digest: int = 0  # the same whenever it is given again, so that it is enrolled once
+    fields: Fields = ()  # of its subject; for a probe, those that its candidates must have
 
     @property
     def sample(self) -> Sample:
@@ -95,6 +98,7 @@ class Extracted:
     file: str = ""
     digest: int = 0
     group: str | None = None
+    fields: Fields = ()
 
     def rejected(self, error: str, code: str) -> Rejected:
         return Rejected(self.file, self.subject, error, code)

@@ -32,6 +32,13 @@ def enroll(
     palm: opt.Palms = None,
     dpi: opt.Dpi = None,
     pick: opt.Pick = None,
+    fields: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="The columns to store, with commas between; or all."),
+    ] = None,
+    field: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A field of --subject. Repeats.")
+    ] = None,
     duplicates: Annotated[
         Duplicates, typer.Option(help="What to do when a person seems to be enrolled already.")
     ] = Duplicates.REPORT,
@@ -39,7 +46,14 @@ def enroll(
 ) -> Exit:
     """Add people, or more samples of them, to the gallery."""
     files = {"face": face, "finger": finger, "palm": palm}
-    listing = opt.list_either(source, modality, subject, files, dpi, pick)
+    columns = [name for text in fields or [] for name in text.split(",") if name.strip()]
+    listing = opt.list_either(source, modality, subject, files, dpi, pick, columns)
+    if field and subject is None:
+        raise SettingError("--field goes with --subject; a manifest's columns go in --fields")
+    if field and subject:
+        listing.fields[subject] = opt.assignments(field)
+    if listing.ignored:
+        warn(f"Columns not stored: {', '.join(listing.ignored)}. --fields names those to store.")
     return show(session.run(Enroll(duplicates), listing, detach=detach), session)
 
 
@@ -71,6 +85,11 @@ def search(
             help="Compare only those above T impostor standard deviations; or face=T. Repeats.",
         ),
     ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=VALUE", help="Name only subjects with this field. Repeats."),
+    ] = None,
+    case: Annotated[bool, typer.Option("--case", help="Open a case for each review.")] = False,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show the plan, and each stage's count and time.")
     ] = False,
@@ -80,7 +99,8 @@ def search(
 ) -> Exit:
     """Find out who a probe is, or who each of many is."""
     thresholds = dict(map(_threshold, index_threshold or []))
-    request = Search(SearchOptions(top, mode, fusion, shortlist, thresholds, fpir), explain)
+    options = SearchOptions(top, mode, fusion, shortlist, thresholds, fpir)
+    request = Search(options, explain, opt.assignments(where), case)
     files = {"face": face, "finger": finger, "palm": palm}
     listing = opt.list_either(source, modality, None if source else "probe", files, dpi, pick)
     _check_report(session, report, detach)

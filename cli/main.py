@@ -10,16 +10,30 @@ from typing import Annotated
 
 import typer
 
-from . import demo, identify, jobs, models, safekeeping, services, subjects
+from . import (
+    accounts,
+    cases,
+    demo,
+    identify,
+    jobs,
+    models,
+    safekeeping,
+    services,
+    subjects,
+    summary,
+)
 from .session import group
 
 app = group("Who is this, and is this person already enrolled? From faces, fingers and palms.")
-for part in (identify, subjects, models, safekeeping, services, demo):
+for part in (identify, subjects, summary, models, safekeeping, services, demo):
     app.add_typer(part.app)
 app.add_typer(subjects.subject_app, name="subject")
 app.add_typer(subjects.gallery_app, name="gallery")
 app.add_typer(models.index_app, name="index")
 app.add_typer(jobs.app, name="job")
+app.add_typer(cases.app, name="case")
+app.add_typer(accounts.user_app, name="user")
+app.add_typer(accounts.token_app, name="token")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, TypeAlias
@@ -47,6 +48,16 @@ Report: TypeAlias = Annotated[
 ]
 
 
+def assignments(texts: list[str] | None) -> dict[str, str]:
+    """`FIELD=VALUE` options."""
+    given = {}
+    for name, equals, value in (text.partition("=") for text in texts or []):
+        if not equals or name in given:
+            raise SettingError("write each field once, as FIELD=VALUE")
+        given[name] = value
+    return given
+
+
 def list_files(
     subject: str, files: dict[str, list[str] | None], dpi: int | None, pick: int | None
 ) -> Listing:
@@ -71,6 +82,7 @@ def list_either(
     files: dict[str, list[str] | None],
     dpi: int | None,
     pick: int | None,
+    fields: Sequence[str] = (),
 ) -> Listing:
     """The samples of a SOURCE, or else of single files."""
     if source and (any(files.values()) or pick):
@@ -81,7 +93,9 @@ def list_either(
             raise SettingError("a folder or a manifest names its own subjects; leave --subject out")
         return Listing([replace(listing.entries[0], subject=subject_id(subject))], [])
     if source:
-        return list_source(source, modality, dpi)
+        return list_source(source, modality, dpi, fields)
+    if fields:
+        raise SettingError("--fields names a manifest's columns; give --field NAME=VALUE instead")
     if subject is None:
         raise SettingError("give a SOURCE, or --subject ID with --face, --finger or --palm")
     return list_files(subject, files, dpi, pick)

@@ -10,7 +10,7 @@ from ..workers import results
 from .batches import search_counts, search_table
 from .remedies import next_step, worded
 from .session import Exit, Session
-from .terminal import count, print_csv, print_json, say, table, warn
+from .terminal import count, named_values, print_csv, print_json, say, table, warn, when
 
 IDS_SHOWN = 20
 
@@ -50,7 +50,7 @@ def _(result: results.Enrolled, session: Session) -> Exit:
         f"Enrolled {count(result.samples, 'sample')} and {count(result.subjects, 'new subject')};"
         f" {result.unchanged:,} enrolled already, {len(result.rejected):,} rejected."
     ]
-    lines += [f"Check {one.file}: {one.error}." for one in result.doubted]
+    lines += [f"Check {one.file}: {worded(one.error, one.code)}." for one in result.doubted]
     for held in result.held:
         why = worded(held.error, held.code)
         lines.append(f"Held: {held.file}, sample {held.sample} of {held.subject}: {why}.")
@@ -76,10 +76,10 @@ def _(result: results.Enrolled, session: Session) -> Exit:
         )
     if result.unchecked:
         lines.append("Not everyone could be compared; do as `idsieve status` says, then `dedup`.")
-    if likely:
-        lines.append(
-            "Compare them with `idsieve dedup --report DIR`, then `idsieve subject merge`."
-        )
+    if result.updated:
+        lines.append(f"Changed the fields of {count(result.updated, 'enrolled subject')}.")
+    if cases := {one.case for one in (*result.duplicates, *result.possible)} - {None}:
+        lines.append(f"{count(len(cases), 'case')} to decide: see `idsieve case list`.")
     session.show(result, *lines)
     return _rejections(result.rejected)
 
@@ -90,8 +90,7 @@ def show_search(result: results.Searched, session: Session, csv: bool = False) -
         print_csv(*search_table(result))
     for probe in () if csv else result.probes:
         if session.json:
-            fields = msgspec.to_builtins(probe.found or probe.refused)
-            print_json({name: value for name, value in fields.items() if value is not None})
+            print_json(probe.found or probe.refused)
         elif probe.found:
             say(*_found(probe.found))
     warn(*(f"rejected {worded(one.error, one.code)}" for one in result.refused))
@@ -101,14 +100,24 @@ def show_search(result: results.Searched, session: Session, csv: bool = False) -
     return Exit.FAILED if result.refused else status
 
 
+def _last_matched(at: float | None) -> list[str]:
+    return [f"  This person last matched on {when(at)}."] if at else []
+
+
 def _found(found: results.Found) -> list[str]:
     named = f" {found.candidates[0].subject}" if found.decision == "match" else ""
     if found.code and (listed := [one.subject for one in found.candidates if one.named]):
         named = f", look at {_ids(listed)}"
-    rows = [(c.rank, c.subject, f"{c.score:.1f}", _traits(c.traits)) for c in found.candidates]
+    rows = [
+        (c.rank, c.subject, f"{c.score:.1f}", _traits(c.traits), named_values(c.fields))
+        for c in found.candidates
+    ]
     lines = [f"{found.probe}: {found.decision}{named}", f"  {found.reason}"]
     lines += next_step(found.next_step, found.code)
-    lines += table(("rank", "subject", "score", "traits"), rows, "  ") if rows else []
+    lines += _last_matched(found.last_matched)
+    lines += [f"  Case {found.case} waits for a verdict."] * bool(found.case)
+    header = ("rank", "subject", "score", "traits", "fields" * any(row[-1] for row in rows))
+    lines += table(header, rows, "  ") if rows else []
     unseen = f"; {found.not_compared:,} could not be compared" * bool(found.not_compared)
     lines.append(
         f"  Compared {found.compared:,} of {count(found.gallery_size, 'subject')} in full{unseen}."
@@ -123,26 +132,28 @@ def _found(found: results.Found) -> list[str]:
 @show.register
 def _(result: results.Verified, session: Session) -> Exit:
     if result.error:
-        session.show({"subject": result.subject, "verified": False, "error": result.error})
+        session.show(result)
         warn(f"error: {result.error}")
         return Exit.FAILED
     session.show(
-        {name: value for name, value in msgspec.to_builtins(result).items() if name != "error"},
+        result,
         f"{result.subject}: {'verified' if result.verified else 'not verified'}",
         f"  {result.reason}",
         *next_step(result.next_step, result.code),
+        *[f"  {named_values(result.fields)}"] * bool(result.fields),
+        *_last_matched(result.last_matched),
         f"  Score {result.score:.1f} ({_traits(result.traits)});"
         f" it takes {_needs(result.threshold, result.extrapolated)}.",
     )
     return Exit.DONE if result.verified else Exit.NOT_VERIFIED
 
 
-DUPLICATE_COLUMNS = ("group", "subject", "other", "score", "traits")
+DUPLICATE_COLUMNS = ("group", "subject", "other", "score", "traits", "case")
 
 
 def duplicate_rows(result: results.Deduplicated) -> list[tuple]:
     return [
-        (number, pair.subject, pair.other, pair.score, _traits(pair.traits))
+        (number, pair.subject, pair.other, pair.score, _traits(pair.traits), pair.case or "")
         for number, group in enumerate(result.groups, 1)
         for pair in group.pairs
     ]
@@ -173,10 +184,16 @@ def _(result: results.Deduplicated, session: Session) -> Exit:
 
 @show.register
 def _(result: results.Deleted, session: Session) -> Exit:
-    subject = "the subject and " * result.subjects
+    many = f"{result.subjects:,} subjects and " if result.subjects > 1 else "the subject and "
+    subject = many * bool(result.subjects)
     line = f"Erased {subject}{count(result.samples, 'sample')}."
     unenrolled = "The id was not enrolled; it is erased from jobs, results and the index."
-    session.show(result, line if subject or result.samples else unenrolled)
+    lines = [line if subject or result.samples else unenrolled]
+    if result.copies:
+        lines.append("These copies lie outside the store. Find them, and delete them yourself:")
+        rows = ((one.kind, when(one.at), one.by) for one in result.copies)
+        lines += table(("copy", "made", "by"), rows, "  ")
+    session.show(result, *lines)
     return Exit.DONE
 
 

@@ -41,6 +41,7 @@ class Session:
     store: Path | None  # as given on the command line
     gallery: str
     json: bool
+    gallery_named: bool = False
 
     @functools.cached_property
     def settings(self) -> Settings:
@@ -80,7 +81,9 @@ def _common_options(
         Path | None,
         typer.Option(metavar="DIR", help="The store's folder.  [env var: IDSIEVE_STORE]"),
     ] = None,
-    gallery: Annotated[str, typer.Option(metavar="NAME", help="The gallery.")] = "default",
+    gallery: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The gallery.  [default: default]")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None: ...
 
@@ -116,10 +119,11 @@ def command(app: typer.Typer, example: str, name: str | None = None) -> Callable
 
     def register(function: Callable[..., Exit | None]) -> Callable[..., Exit | None]:
         @functools.wraps(function)
-        def run(store: Path | None, gallery: str, json: bool, **options: Any) -> None:
+        def run(store: Path | None, gallery: str | None, json: bool, **options: Any) -> None:
             try:
                 with explaining_errors(), ending_with(functools.partial(_end_now, json=json)):
-                    status = function(Session(store, gallery_name(gallery), json), **options)
+                    name = gallery_name("default" if gallery is None else gallery)
+                    status = function(Session(store, name, json, gallery is not None), **options)
             except BrokenPipeError:  # the reader, such as `head`, has seen enough
                 raise
             except (*USER_ERRORS, OSError) as error:

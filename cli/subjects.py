@@ -1,21 +1,24 @@
 """The commands on subjects and galleries."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..biometrics.modalities import modality_of
-from ..workers.requests import Delete
+from ..workers.register import SubjectSummary
+from ..workers.requests import Delete, DeleteGallery
 from ..workers.sources import subject_id
 from . import options as opt
 from .outcomes import show
 from .session import Exit, Session, command, group
-from .terminal import count, say, table, when
+from .terminal import count, named_values, say, table, warn, when
 
 app = group("")
-subject_app = group("Look at, export, merge and part subjects.")
-gallery_app = group("List galleries, and choose their settings.")
+subject_app = group("Find, correct, export, merge and part subjects.")
+gallery_app = group("List, set up and delete galleries.")
+
+WAITS = "Recorded. It takes effect once a second person agrees: see `idsieve case list`."
 
 OtherId = Annotated[str, typer.Argument(metavar="OTHER", help="Another subject's id.")]
 SampleNumber = Annotated[
@@ -48,16 +51,35 @@ def list_subjects(
 ) -> None:
     """List the subjects, in the order of their enrollment."""
     with session.register() as register:
-        found = list(register.subjects(held, without and modality_of(without)))
+        _show_subjects(session, list(register.subjects(held, without)))
+
+
+@command(subject_app, 'idsieve subject find "north 1984"')
+def find(
+    session: Session,
+    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="Words, or parts of them.")],
+    limit: Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="How many.")] = 100,
+) -> None:
+    """Find subjects by their id or fields."""
+    with session.register() as register:
+        found = register.find(" ".join(text), limit + 1)
+    _show_subjects(session, found[:limit])
+    if len(found) > limit:
+        warn(f"There are more than {limit:,}. Add a word, or raise --limit.")
+
+
+def _show_subjects(session: Session, found: list[SubjectSummary]) -> None:
+    header = ("subject", "samples", "held", "fields" * any(one.fields for one in found))
     rows = (
         (
             one.subject,
             ", ".join(f"{n} {name}" for name, n in one.modalities.items()),
             one.held or "",
+            named_values(one.fields),
         )
         for one in found
     )
-    session.show(found, *([] if session.json else table(("subject", "samples", "held"), rows)))
+    session.show(found, *([] if session.json else table(header, rows)))
 
 
 @command(subject_app, "idsieve subject show 007", "show")
@@ -78,10 +100,40 @@ def show_subject(session: Session, subject: opt.SubjectId) -> None:
         for one in found.samples
     )
     lines = [f"{found.subject}, enrolled {when(found.enrolled)}"]
+    lines += [f"  {name}: {value}" for name, value in found.fields.items()]
+    lines += [f"Last matched {when(found.last_matched)}"] if found.last_matched else []
+    lines += [f"Cases: {', '.join(map(str, found.cases))}"] * bool(found.cases)
     lines += [f"Also enrolled as: {', '.join(found.merged)}"] * bool(found.merged)
     lines += [f"Not the same person as: {', '.join(found.distinct)}"] * bool(found.distinct)
     header = ("sample", "trait", "quality", "matcher", "enrolled", "image", "")
     session.show(found, *lines, *table(header, rows))
+
+
+@command(subject_app, "idsieve subject set 007 site=north born=1984", "set")
+def set_fields(
+    session: Session,
+    subject: opt.SubjectId,
+    values: Annotated[
+        list[str], typer.Argument(metavar="FIELD=VALUE...", help="An empty value removes it.")
+    ],
+) -> None:
+    """Set or correct a subject's fields."""
+    with session.register() as register:
+        fields = register.set_fields(subject, opt.assignments(values))
+    line = f"{subject_id(subject)}: {named_values(fields) or 'no fields'}"
+    session.show({"subject": subject_id(subject), "fields": fields}, line)
+
+
+@command(subject_app, "idsieve subject rename 007 A-007")
+def rename(
+    session: Session,
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The subject's id.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="An id that nobody has.")],
+) -> None:
+    """Give a subject another id."""
+    with session.register() as register:
+        new = register.rename(old, new)
+    session.show({"subject": new, "was": subject_id(old)}, f"{subject_id(old)} is now {new}.")
 
 
 @command(subject_app, "idsieve subject export 007 exports/007")
@@ -109,7 +161,9 @@ def confirm(session: Session, subject: opt.SubjectId, sample: SampleNumber = Non
         ids = register.confirm(subject_id(subject), sample)
     session.show(
         {"confirmed": ids},
-        f"Confirmed {count(len(ids), 'sample')}. `idsieve dedup` checks for duplicates.",
+        f"Confirmed {count(len(ids), 'sample')}. `idsieve dedup` checks for duplicates."
+        if ids
+        else WAITS,
     )
 
 
@@ -118,7 +172,8 @@ def merge(session: Session, subject: opt.SubjectId, other: OtherId) -> None:
     """Join two subjects who are one person, under the first id."""
     kept, merged = subject_id(subject), subject_id(other)
     with session.register() as register:
-        register.merge(kept, merged)
+        if not register.merge(kept, merged):
+            return session.show({"waiting": [kept, merged]}, WAITS)
     undo = "`idsieve subject unmerge` undoes it."
     session.show({"subject": kept, "merged": merged}, f"Merged {merged} into {kept}. {undo}")
 
@@ -136,7 +191,8 @@ def distinct(session: Session, subject: opt.SubjectId, other: OtherId) -> None:
     """Record that two subjects are different people, so that `dedup` leaves them out."""
     names = [subject_id(subject), subject_id(other)]
     with session.register() as register:
-        register.mark_distinct(*names)
+        if not register.mark_distinct(*names):
+            return session.show({"waiting": names}, WAITS)
     session.show({"distinct": names}, f"Recorded that {' and '.join(names)} are different people.")
 
 
@@ -169,13 +225,33 @@ def set_gallery(
         bool | None,
         typer.Option("--keep-images/--templates-only", help="Templates only erases kept images."),
     ] = None,
+    second_opinion: Annotated[
+        bool | None,
+        typer.Option("--second-opinion/--one-opinion", help="Whether a case takes two people."),
+    ] = None,
     yes: opt.Yes = False,
 ) -> None:
-    """Choose a gallery's matchers, and whether it keeps images."""
+    """Choose a gallery's matchers, whether it keeps images, and how cases are settled."""
     if keep_images is False:
         session.confirm("Erase the kept images? Review and `reextract` need them.", yes)
     with session.register(create=True) as register:
-        register.configure(matcher or [], keep_images)
+        register.configure(matcher or [], keep_images, second_opinion)
     list_galleries(session)
     if matcher and not session.json:
         say("Run `idsieve reextract` to renew the templates of any earlier matcher.")
+
+
+@command(gallery_app, "idsieve gallery delete trial", "delete")
+def delete_gallery(
+    session: Session,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The gallery.")],
+    yes: opt.Yes = False,
+    detach: opt.Detach = False,
+) -> None:
+    """Erase a gallery and everyone in it, for good."""
+    session.confirm(f"Erase the gallery {name} and everyone in it? This cannot be undone.", yes)
+    result = replace(session, gallery=name).run(DeleteGallery(), detach=detach)
+    if result.subjects:
+        show(result, session)
+    else:
+        session.show(result, "Erased the gallery, which was empty.")

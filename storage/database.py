@@ -258,9 +258,14 @@ class Store:
             needed = (2 * size + SPARE_BYTES) // 2**20
             raise NoRoomError(f"{self.folder} has {free // 2**20} MB free, and needs {needed} MB")
 
-    def empty_wal(self) -> None:
+    def try_emptying_wal(self) -> None:
+        """Someone waits, so if a long read is in the way, later commits will overwrite the WAL."""
+        with suppress(NoRoomError):
+            self.empty_wal(seconds=1)
+
+    def empty_wal(self, seconds: float = 10 * BUSY_SECONDS) -> None:
         """Move every commit into the database file, and cut off the old pages in the WAL."""
-        deadline = time.monotonic() + 10 * BUSY_SECONDS
+        deadline = time.monotonic() + seconds
         # The checkpoint blocks writers while it waits for readers, so it waits in short turns.
         self.db.execute("PRAGMA busy_timeout = 50")
         try:

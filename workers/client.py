@@ -17,7 +17,7 @@ from .service import Patience, Service
 from .settings import Settings
 from .sources import Listing
 from .sources.memory import Samples, entries_of
-from .validation import checked_entry, checked_id, gallery_name
+from .validation import checked_entry, checked_fields, checked_id, gallery_name
 
 R = TypeVar("R")
 
@@ -78,13 +78,16 @@ class Client:
         *,
         dpi: int | None = None,
         pick: int | None = None,
+        fields: Mapping[str, object] | None = None,
         duplicates: str = Duplicates.REPORT,
         timeout: float | None = None,
         **samples: Samples,
     ) -> Enrolled:
         """Add a person, or more samples of them. Raises `BadSampleError` if none can be used."""
         request = Enroll(cast(Duplicates, duplicates))
-        return self.run(request, _listing(subject, samples, dpi, pick), timeout).or_raise()
+        listing = _listing(subject, samples, dpi, pick)
+        listing.fields[checked_id(subject)] = checked_fields(fields or {})
+        return self.run(request, listing, timeout).or_raise()
 
     @_noting_remedies()
     def search(
@@ -94,11 +97,13 @@ class Client:
         pick: int | None = None,
         top: int = SearchOptions.top,
         fpir: float = SearchOptions.fpir,
+        where: Mapping[str, object] | None = None,
+        case: bool = False,
         timeout: float | None = None,
         **samples: Samples,
     ) -> Found:
         """Find out who a person is. Raises `BadSampleError` if no sample can be used."""
-        request = Search(SearchOptions(top, fpir=fpir))
+        request = Search(SearchOptions(top, fpir=fpir), False, checked_fields(where or {}), case)
         return self.run(request, _listing("probe", samples, dpi, pick), timeout).or_raise()
 
     @_noting_remedies()

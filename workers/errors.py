@@ -21,6 +21,28 @@ class JobTimeoutError(JobError, TimeoutError):
     code = "timeout"
 
 
+class ConflictError(JobError):
+    """Someone else came first, or an earlier verdict says otherwise."""
+
+    code = "conflict"
+
+
+class SignInError(JobError):
+    """The token, the session or the password is not valid."""
+
+    code = "not_signed_in"
+
+
+class TooManyError(JobError):
+    """The caller has asked too often, and may ask again after `seconds`."""
+
+    code = "too_many_requests"
+
+    def __init__(self, message: str, seconds: float = 1) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
 class ForbiddenError(JobError):
     """The caller's role is too low, or does not reach the gallery."""
 

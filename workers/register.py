@@ -3,25 +3,34 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
 from ..biometrics.matchers.registry import load_matcher
-from ..biometrics.modalities import DEFAULT_MATCHERS
+from ..biometrics.modalities import DEFAULT_MATCHERS, modality_of
 from ..storage.database import Connection, Store
 from ..storage.errors import NotFoundError
-from ..storage.protection import audit, marks
+from ..storage.protection import audit
 from ..storage.protection.audit import Event
-from ..storage.register import galleries, samples, subjects
+from ..storage.protection.redaction import Redactor
+from ..storage.register import cases, directory, fields, galleries, samples, subjects
+from ..storage.register.cases import State, Verdict
 from ..storage.register.galleries import GalleryRow
-from ..storage.register.subjects import Subject
-from .callers import Caller
-from .errors import JobError
+from ..storage.register.samples import StoredSample
+from .access import Access, keeper_named, named
+from .callers import Caller, Role
+from .cases.effects import Effects
+from .cases.opening import Opener
+from .cases.queue import Cases
+from .cases.verdicts import decide
+from .errors import ConflictError
 from .settings import Settings
-from .validation import checked_id, gallery_name
+from .sources.entries import printable
+from .validation import checked_fields, checked_id, gallery_name
 
 CROP_PAGE = 500
 
@@ -34,6 +43,7 @@ class SubjectSummary:
     samples: int
     modalities: dict[str, int]
     held: int
+    fields: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,9 @@ class SubjectDetail:
     merged: list[str]  # other ids of the same person
     distinct: list[str]  # subjects recorded as other people
     samples: list[SampleDetail]
+    fields: dict[str, str]
+    last_matched: float | None
+    cases: list[int]
 
 
 @dataclass(frozen=True)
@@ -64,9 +77,11 @@ class GallerySummary:
     samples: int
     keep_images: bool
     matchers: dict[str, str]
+    fields: list[str]
+    second_opinion: bool
 
 
-class Register:
+class Register(Access):
     """One gallery of a store on this machine, as one caller may use it."""
 
     def __init__(
@@ -77,13 +92,13 @@ class Register:
         create: bool = False,
         who: Caller | None = None,
     ) -> None:
-        self.gallery, self.who = gallery_name(gallery), who or Caller.local()
-        self._closing = ExitStack()
+        gallery, self._closing = gallery_name(gallery), ExitStack()
         if not isinstance(store, Store):
             settings = store if isinstance(store, Settings) else Settings.from_environment(store)
             settings.require_store_here()
             store = self._closing.enter_context(settings.open_store(create=create))
-        self.store: Store = store
+        super().__init__(store, gallery, who or Caller.local())
+        self.cases = Cases(store, gallery, self.who)
 
     def __enter__(self) -> Self:
         return self
@@ -91,87 +106,71 @@ class Register:
     def __exit__(self, *_: object) -> None:
         self._closing.close()
 
+    # Looking
+
     def subjects(
         self, held_only: bool = False, without: str | None = None
     ) -> Iterator[SubjectSummary]:
         """All subjects, or only those with held samples, or with no sample of a modality."""
-        db = self.store.db
-        for name, listed in subjects.listing(db, self._row(db).id, held_only):
-            own = json.loads(listed)
-            modalities = dict(Counter(modality for modality, _ in own))
-            if without not in modalities:
-                yield SubjectSummary(name, len(own), modalities, sum(held for _, held in own))
+        self.who.require(Role.REVIEWER, self.gallery)
+        db, lacking = self.store.db, without and modality_of(without)
+        listed = _summaries(db, galleries.get(db, self.gallery), held_only)
+        return (one for one in listed if lacking not in one.modalities)
+
+    def find(self, text: str, limit: int = 100) -> list[SubjectSummary]:
+        """Those whose id or fields hold every word, whatever its case or accents.
+
+        The subject with that very id comes first. With no text, the latest are listed.
+        """
+        with self.reading(Role.REVIEWER) as (db, row):
+            exact = subjects.find(db, row.id, printable(text.strip()))
+            hits = chain([exact.number] if exact else [], directory.with_words(db, row.id, text))
+            found: dict[int, None] = {}
+            for number in hits if text.strip() else subjects.latest(db, row.id, limit):
+                found[subjects.keeper_of(db, row.id, number)] = None
+                if len(found) >= limit:
+                    break
+            return [one for number in found for one in _summaries(db, row, False, [number])]
 
     def subject(self, name: str) -> SubjectDetail:
         """The subject of this id, or the one that it was merged into."""
-        with self.store.read() as db:
-            gallery, subject = self._row(db).id, self._keeper(db, name)
+        with self.reading(Role.REVIEWER) as (db, row):
+            subject = keeper_named(db, row, name)
+            number, family = subject.number, subjects.family(db, row.id, subject.number)
 
             def names(numbers: Sequence[int] | set[int]) -> list[str]:
-                return sorted(one.name for one in subjects.by_number(db, gallery, numbers).values())
+                return sorted(one.name for one in subjects.by_number(db, row.id, numbers).values())
 
-            own = [
-                SampleDetail(
-                    s.id,
-                    s.modality,
-                    s.position,
-                    s.stamp,
-                    round(s.quality, 3),
-                    s.held,
-                    s.has_crop,
-                    s.enrolled,
-                )
-                for s in samples.of_subjects(db, gallery, [subject.number])
-            ]
-            merged = names(subjects.family(db, gallery, subject.number)[1:])
-            distinct = names(subjects.distinct_from(db, gallery, subject.number))
-            return SubjectDetail(subject.name, subject.enrolled, merged, distinct, own)
+            return SubjectDetail(
+                subject.name,
+                subject.enrolled,
+                names(family[1:]),
+                names(subjects.distinct_from(db, row.id, number)),
+                list(map(_detail, samples.of_subjects(db, row.id, [number]))),
+                fields.of(db, row.id, number),
+                subjects.last_matched(db, row.id, number),
+                [case.id for case in cases.about(db, row.id, family)],
+            )
 
     def image(self, sample: int) -> bytes | None:
-        return samples.crop(self.store.db, sample)
+        """A sample's kept picture, if it has one. The look is audited."""
+        with self.writing(Role.REVIEWER, lightly=True) as (db, row):
+            if not (0 < sample < 2**63 and (stored := samples.find(db, row.id, sample))):
+                return None
+            audit.record_subjects(db, self.who.name, "picture", row, [stored.subject])
+            return samples.crop(db, sample)
 
-    def confirm(self, name: str, sample: int | None = None) -> list[int]:
-        """Let the subject's held samples, or one of them, into searches."""
-        with self.store.write() as db:
-            own = self.subject(name).samples
-            ids = [one.sample for one in own if one.held and sample in (None, one.sample)]
-            if not ids:
-                raise NotFoundError("the subject has no such held sample", "no_sample")
-            number = self._keeper(db, name).number
-            samples.release(db, self._row(db).id, number, ids)
-            self.record("confirm", name)
-        return ids
-
-    def merge(self, kept: str, merged: str) -> None:
-        with self.store.write() as db:
-            gallery = self._row(db).id
-            subjects.merge(
-                db,
-                gallery,
-                *(subjects.get(db, gallery, checked_id(name)) for name in (kept, merged)),
+    def events(self, limit: int = 100, name: str | None = None, skip: int = 0) -> list[Event]:
+        """The audit log, or one subject's history."""
+        with self.reading(Role.REVIEWER if name else Role.ADMIN) as (db, row):
+            about = (
+                subjects.family(db, row.id, keeper_named(db, row, name).number) if name else None
             )
-            self.record("merge", kept, merged)
-
-    def unmerge(self, name: str) -> tuple[str, str]:
-        """Undo a merge, given either id. Returns the kept id, and the one parted from it."""
-        with self.store.write() as db:
-            gallery, kept = self._row(db).id, self._keeper(db, name).name
-            parted = subjects.unmerge(db, gallery, subjects.get(db, gallery, checked_id(name))).name
-            for one in (kept, parted):
-                if not self.subject(one).samples:
-                    raise JobError(
-                        f"{one!r} would be left with no sample; enroll one under that id first"
-                    )
-            self.record("unmerge", kept, parted)
-        return kept, parted
-
-    def mark_distinct(self, first: str, second: str) -> None:
-        with self.store.write() as db:
-            numbers = (self._keeper(db, name).number for name in (first, second))
-            subjects.mark_distinct(db, self._row(db).id, *numbers)
-            self.record("distinct", first, second)
+            events = audit.latest(db, self.gallery, limit, about, skip)
+        return [one for one in events if one.gallery or self.who.may(Role.ADMIN, None)]
 
     def galleries(self) -> list[GallerySummary]:
+        """Those that the caller may use."""
         with self.store.read() as db:
             return [
                 GallerySummary(
@@ -180,12 +179,92 @@ class Register:
                     sum(galleries.tallies(db, row.id).values()),
                     row.keep_images,
                     DEFAULT_MATCHERS | row.matchers,
+                    row.fields,
+                    row.second_opinion,
                 )
                 for row in galleries.every(db)
+                if self.who.may(Role.CLERK, row.name)
             ]
 
-    def configure(self, matchers: Sequence[str] = (), keep_images: bool | None = None) -> None:
+    # Changing a subject
+
+    def set_fields(self, name: str, values: Mapping[str, object]) -> dict[str, str]:
+        """Set some of a subject's fields. An empty value removes one. Returns them all."""
+        changes = checked_fields(values)
+        with self.writing(Role.REVIEWER) as (db, row):
+            number, *merged = subjects.family(db, row.id, keeper_named(db, row, name).number)
+            removed = {key: text for key, text in changes.items() if not text}
+            if fields.change(db, row.id, {number: changes} | dict.fromkeys(merged, removed)):
+                audit.record_subjects(db, self.who.name, "fields set", row, [number])
+            return fields.of(db, row.id, number)
+
+    def rename(self, name: str, new: str) -> str:
+        """Give a subject another id. Earlier results forget the old one, which is then free."""
+        with self.writing(Role.REVIEWER) as (db, row):
+            subject = named(db, row, name)
+            if (ledger := Redactor(db, row, subject.name)).finds_inputs():
+                raise ConflictError("a job holds samples under that id; let it end, or cancel it")
+            subjects.rename(db, row.id, subject, new := checked_id(new))
+            ledger.redact_rest(0)
+            audit.record_subjects(db, self.who.name, "rename", row, [subject.number])
+        return new
+
+    # Verdicts, given without naming their case. Each returns whether it took effect, which waits
+    # where the gallery asks for a second opinion.
+
+    def confirm(self, name: str, sample: int | None = None) -> list[int]:
+        """Let the subject's held samples, or one of them, into searches. Returns those let in."""
+        with self.writing(Role.REVIEWER) as (db, row):
+            number = keeper_named(db, row, name).number
+            own = samples.of_subjects(db, row.id, [number])
+            if not (ids := [one.id for one in own if one.held and sample in (None, one.id)]):
+                raise NotFoundError("the subject has no such held sample", "no_sample")
+            asked = cases.of_samples(db, ids)
+            return [
+                case.sample or 0
+                for case in [case for case in asked if case.state != State.SETTLED] or asked
+                if decide(db, row, self.who.name, case, Verdict.SAME, number) == State.SETTLED
+            ]
+
+    def merge(self, kept: str, merged: str) -> bool:
+        with self.writing(Role.REVIEWER) as (db, row):
+            first, second = (named(db, row, name) for name in (kept, merged))
+            subjects.require_mergeable(db, row.id, first, second)
+            return self._decide_pair(db, row, first.number, second.number, Verdict.SAME)
+
+    def mark_distinct(self, first: str, second: str) -> bool:
+        with self.writing(Role.REVIEWER) as (db, row):
+            one, other = (keeper_named(db, row, name).number for name in (first, second))
+            if one == other:
+                problem = "name two different subjects; if they were merged, unmerge them first"
+                raise ConflictError(problem, "contradiction")
+            known = other in subjects.distinct_from(db, row.id, one)
+            return known or self._decide_pair(db, row, one, other, Verdict.DIFFERENT)
+
+    def _decide_pair(
+        self, db: Connection, row: GalleryRow, kept: int, other: int, verdict: Verdict
+    ) -> bool:
+        case = Opener(db, row, self.who.name).asked(other, kept)
+        given = case, verdict, kept if verdict == Verdict.SAME else None
+        return decide(db, row, self.who.name, *given) == State.SETTLED
+
+    def unmerge(self, name: str) -> tuple[str, str]:
+        """Undo a merge, given either id. Returns the kept id, and the one parted from it."""
+        with self.writing(Role.REVIEWER) as (db, row):
+            kept = keeper_named(db, row, name).name
+            parted = Effects(db, row, self.who.name).part(named(db, row, name).number)
+            return kept, subjects.by_number(db, row.id, [parted])[parted].name
+
+    # The gallery
+
+    def configure(
+        self,
+        matchers: Sequence[str] = (),
+        keep_images: bool | None = None,
+        second_opinion: bool | None = None,
+    ) -> None:
         """Choose matchers, by spec. Turning `keep_images` off erases the images kept so far."""
+        self.who.require(Role.ADMIN, self.gallery)
         specs = {load_matcher(spec).modality: spec for spec in map(_absolute, matchers)}
         with self.store.write() as db:
             if galleries.find(db, self.gallery) is None:
@@ -194,8 +273,8 @@ class Register:
             galleries.choose_matchers(db, row.id, specs)
             if keep_images is not None:
                 galleries.set_keep_images(db, row.id, keep_images)
-            if keep_images is False:
-                marks.note_images(db, row.name)
+            if second_opinion is not None:
+                galleries.set_second_opinion(db, row.id, second_opinion)
             audit.record(db, self.who.name, "gallery set", self.gallery)
         if keep_images is False:
             numbers = range(subjects.issued(self.store.db, row.id))
@@ -204,24 +283,28 @@ class Register:
                     samples.drop_crops(db, row.id, numbers[start : start + CROP_PAGE])
             self.store.empty_wal()
 
-    def events(self, limit: int = 100, name: str | None = None) -> list[Event]:
-        with self.store.read() as db:
-            about = name and subjects.family(db, self._row(db).id, self._keeper(db, name).number)
-            return audit.latest(db, self.gallery, limit, about or None)
-
     def record(self, action: str, *names: str) -> None:
-        """Add to the audit log what was done with these subjects."""
-        with self.store.write() as db:
-            row = self._row(db)
-            numbers = [subjects.get(db, row.id, checked_id(name)).number for name in names]
+        """Add to the audit log that these subjects' data has left the store."""
+        with self.writing(Role.ADMIN) as (db, row):
+            numbers = [named(db, row, name).number for name in names]
             audit.record_subjects(db, self.who.name, action, row, numbers)
 
-    def _row(self, db: Connection) -> GalleryRow:
-        return galleries.get(db, self.gallery)
 
-    def _keeper(self, db: Connection, name: str) -> Subject:
-        gallery = self._row(db).id
-        return subjects.keeper(db, gallery, subjects.get(db, gallery, checked_id(name)))
+def _summaries(
+    db: Connection, row: GalleryRow, held_only: bool, numbers: list[int] | None = None
+) -> Iterator[SubjectSummary]:
+    for number, name, listed in subjects.listing(db, row.id, held_only, numbers):
+        own = json.loads(listed)
+        modalities = dict(Counter(modality for modality, _ in own))
+        texts = fields.of(db, row.id, number) if row.fields else {}
+        yield SubjectSummary(name, len(own), modalities, sum(held for _, held in own), texts)
+
+
+def _detail(s: StoredSample) -> SampleDetail:
+    quality = round(s.quality, 3)
+    return SampleDetail(
+        s.id, s.modality, s.position, s.stamp, quality, s.held, s.has_crop, s.enrolled
+    )
 
 
 def _absolute(spec: str) -> str:

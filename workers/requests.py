@@ -36,6 +36,10 @@ class Request(Generic[R]):
     makes_store: ClassVar[bool] = False  # if there is none
     erases: ClassVar[bool] = False  # so it is never stopped halfway
 
+    def for_ledger(self) -> "Request[R]":
+        """As it is kept for a week with the job."""
+        return self
+
     @classmethod
     def collect(cls, outcomes: list[str]) -> R:
         """Join the tasks' outcomes: lists follow each other and counts add up."""
@@ -69,12 +73,18 @@ class Enroll(Request[results.Enrolled]):
 class Search(Request[results.Searched]):
     options: SearchOptions = field(default_factory=SearchOptions)
     explain: bool = False
+    where: dict[str, str] = field(default_factory=dict)  # only subjects with these fields
+    case: bool = False  # open a case for each `review`
 
     kind = "search"
     result = results.Searched
     role = Role.CLERK
     chunk_queue = Queue.RESIDENT
     urgent = True
+
+    def for_ledger(self) -> "Search":
+        """A filter's values may be personal, so they go with the inputs, which are soon dropped."""
+        return replace(self, where=dict.fromkeys(self.where, ""))
 
 
 @dataclass(frozen=True)
@@ -118,6 +128,14 @@ class Delete(Request[results.Deleted]):
 
 
 @dataclass(frozen=True)
+class DeleteGallery(Request[results.Deleted]):
+    kind = "delete_gallery"
+    result = results.Deleted
+    erases = True
+    closing_queue = Queue.UPKEEP
+
+
+@dataclass(frozen=True)
 class BuildIndex(Request[results.Indexed]):
     """Its inputs, if any, are a separate pool to take the references from."""
 
@@ -154,7 +172,10 @@ class Evaluate(Request[results.Evaluated]):
 
 KINDS: dict[str, type[Request[Any]]] = {
     request.kind: request
-    for request in (Enroll, Search, Verify, Dedup, Delete, BuildIndex, Train, Reextract, Evaluate)
+    for request in (
+        *(Enroll, Search, Verify, Dedup, Delete, DeleteGallery),
+        *(BuildIndex, Train, Reextract, Evaluate),
+    )
 }
 
 

@@ -1,7 +1,8 @@
 """What jobs return. The JSON output has the same fields.
 
 Erasure finds subject ids by field name: `subject`, `subjects` and `other` hold whole ids, and
-`probe`, `file` and `error` hold text that may contain one.
+`probe`, `file` and `error` hold text that may contain one. Subjects' fields are never stored
+with a result: `described` adds them when it is read.
 """
 
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ class Held:
     file: str
     error: str  # why
     code: str = "misfit"
+    case: int | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Duplicate:
     code: Reason | None = None
     reason: str | None = None
     next_step: str | None = None
+    case: int | None = None  # none if the newcomer was refused, or for a placeholder
+    fields: dict[str, str] = field(default_factory=dict)
+    other_fields: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -47,6 +52,7 @@ class Enrolled:
     # The most subjects that any one person could not be compared with, for want of a shared trait.
     not_compared: int = field(default=0, metadata={"join": max})
     new_gallery: bool = False
+    updated: int = 0  # subjects, new ones aside, whose fields changed
 
     def or_raise(self) -> "Enrolled":
         """For one person: it is an error if no sample could be used."""
@@ -64,6 +70,7 @@ class Candidate:
     score: float
     traits: dict[str, float]
     named: bool = False  # the answer is about this one: the match, or one to look at
+    fields: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -79,10 +86,13 @@ class Found:
     threshold: float
     extrapolated: bool
     rejected: list[Rejected]  # the probe's samples that could not be used
-    plan: str | None
-    stages: list[Stage] | None
+    plan: str | None = None
+    stages: list[Stage] | None = None
     code: Reason | None = None  # this and the next: only for a review
     next_step: str | None = None
+    last_matched: float | None = None  # for a match: when that person matched before, if ever
+    left_out: int | None = None  # subjects whose fields are not those of the search's filter
+    case: int | None = None
 
 
 @dataclass(frozen=True)
@@ -133,6 +143,8 @@ class Verified:
     extrapolated: bool = False
     code: Reason | None = None  # this and the next: only for a review
     next_step: str | None = None
+    last_matched: float | None = None  # if verified: when that person matched before, if ever
+    fields: dict[str, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return self.verified
@@ -165,9 +177,19 @@ class Deduplicated:
 
 
 @dataclass(frozen=True)
+class Copy:
+    """An export, a report or a backup. It lies outside the store, where erasure cannot reach."""
+
+    kind: str
+    at: float
+    by: str
+
+
+@dataclass(frozen=True)
 class Deleted:
     subjects: int
     samples: int
+    copies: list[Copy] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -14,9 +15,11 @@ from ..biometrics.errors import SettingError
 from ..storage.ledger import jobs
 from ..storage.ledger.jobs import Job, JobState
 from ..storage.ledger.sweeper import Worker
+from .admin.accounts import Accounts, Door
 from .admin.status import Status
 from .callers import Caller, Role
 from .dispatch.chunks import Row, read_chunks
+from .dispatch.described import describe
 from .dispatch.health import are_reporting
 from .dispatch.home import OUTCOME_PAGE, Progress, Submission
 from .dispatch.link import Link
@@ -79,6 +82,15 @@ class Service:
         """What is read or changed at once, without a job."""
         self.settings.require_store_here()
         return Register(self._link.home(create).store, gallery, who=who)
+
+    def accounts(self, who: Caller, *, create: bool = False) -> Accounts:
+        self.settings.require_store_here()
+        return Accounts(self._link.home(create).store, who)
+
+    def door(self) -> Door:
+        """Tells who is asking. It counts wrong passwords, so a server keeps one."""
+        self.settings.require_store_here()
+        return Door(self._link.home(create=True).store)
 
     @explained()
     def run(
@@ -187,7 +199,8 @@ class Service:
         if detached and not self.settings.is_remote:
             home.store.require_room(_size_on_disk(listing) // 2)
         total = len(listing.entries) + len(listing.rejections)
-        empty = Submission(job, request.kind, gallery, who.name, to_json(request), total, detached)
+        params = to_json(request.for_ledger())
+        empty = Submission(job, request.kind, gallery, who.name, params, total, detached)
 
         def submit(submission: Submission) -> None:
             if home.submit(submission):
@@ -252,7 +265,10 @@ class Service:
         while len(page) == OUTCOME_PAGE:
             page = self._link.home().outcomes(job.id, len(outcomes))
             outcomes = outcomes + page
-        return KINDS[job.kind].collect(outcomes)
+        result = KINDS[job.kind].collect(outcomes)
+        if progress.has_fields:
+            describe(result, partial(self._link.home().fields, job.gallery))
+        return result
 
 
 def _may_see(who: Caller, job: Job) -> bool:

@@ -1,7 +1,10 @@
 """What callers give, in the one form that the store keeps, or else an error that names it."""
 
 import os
+import unicodedata
+from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,21 +12,56 @@ import msgspec
 from ..biometrics.errors import BadSampleError, BiometricError, SettingError
 from ..biometrics.modalities import modality_of, position_of
 from ..biometrics.samples import Entry, Rejected
-from .requests import Delete, Request, Verify, to_json
-from .sources import Listing, subject_id
+from ..storage.register.galleries import GalleryRow
+from .requests import Delete, Request, Search, Verify, to_json
+from .sources import Listing, field_name, field_value, subject_id
 from .sources.entries import printable
 
 Q = TypeVar("Q", bound=Request[Any])
 
-MAX_GALLERY_NAME = 200
-DPIS = range(100, 5001)
+MAX_NAME = 200
+MAX_NOTE = 2000
+DPIS = range(1, 10**5)  # a finger's matcher asks for more; any other ignores it
 PICKS = range(1, 1001)
 
 
 def gallery_name(text: object) -> str:
+    return _name(text, "a gallery")
+
+
+def account_name(text: object) -> str:
+    return unicodedata.normalize("NFC", _name(text, "an account"))
+
+
+def _name(text: object, whose: str) -> str:
     name = text.strip() if isinstance(text, str) else ""
-    if not (name and name.isprintable() and len(name) <= MAX_GALLERY_NAME):
-        raise SettingError(f"a gallery's name must be 1 to {MAX_GALLERY_NAME} printable characters")
+    if not (name and name.isprintable() and len(name) <= MAX_NAME):
+        raise SettingError(f"{whose}'s name must be 1 to {MAX_NAME} printable characters")
+    return name
+
+
+def checked_note(text: str | None) -> str | None:
+    if len(text or "") > MAX_NOTE:
+        raise SettingError(f"a note takes at most {MAX_NOTE:,} characters")
+    return "\n".join(map(printable, (text or "").strip().expandtabs().splitlines())) or None
+
+
+def checked_fields(given: Mapping[Any, Any]) -> dict[str, str]:
+    """Whole numbers and dates are taken as they print. None, like an empty text, is no value."""
+    checked = {}
+    for name, value in given.items():
+        if not isinstance(value, str | int | date | None):
+            raise SettingError(f"a field's value is text, not {type(value).__name__}")
+        checked[field_name(str(name))] = field_value("" if value is None else str(value))
+    if len(checked) < len(given):
+        raise SettingError("two fields have the same name")
+    return checked
+
+
+def known_field(gallery: GalleryRow, text: str) -> str:
+    if (name := field_name(text)) not in gallery.fields:
+        known = f"its fields are {', '.join(gallery.fields)}" if gallery.fields else "it has none"
+        raise SettingError(f"the gallery has no field {name}; {known}", "no_field")
     return name
 
 
@@ -37,6 +75,10 @@ def checked_id(id: object) -> str:
 def checked_request(request: Q) -> Q:
     if isinstance(request, Verify | Delete):
         request = replace(request, subject=checked_id(request.subject))
+    if isinstance(request, Search):
+        request = replace(request, where=checked_fields(request.where))
+        if not all(request.where.values()):
+            raise SettingError("a filter needs a value for each field")
     try:
         return msgspec.json.decode(to_json(request), type=type(request))
     except (msgspec.ValidationError, TypeError, UnicodeError) as error:
@@ -55,7 +97,10 @@ def checked_listing(request: Request[Any], listing: Listing) -> Listing:
             rejections.append(Rejected(printable(entry.path), _id(entry), str(error), error.code))
     if request.chunk_queue and not (entries or rejections):
         raise SettingError(f"{request.kind} needs at least one sample", "no_samples")
-    return replace(listing, entries=entries, rejections=rejections)
+    fields = {checked_id(id): checked_fields(own) for id, own in listing.fields.items()}
+    if isinstance(request, Search):
+        fields = {entry.subject: request.where for entry in entries if request.where}
+    return replace(listing, entries=entries, rejections=rejections, fields=fields)
 
 
 def checked_entry(entry: Entry) -> Entry:

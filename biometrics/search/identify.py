@@ -42,6 +42,20 @@ def search(
     return _Search(scope, probe, options, size or len(scope), claimed=False).run()
 
 
+def search_within(
+    gallery: Gallery, probe: Sequence[Extracted], options: SearchOptions, among: Rows
+) -> Answer:
+    """Name only the subjects `among`. `no_match` clears a person, so it takes the others too."""
+    answer = search(gallery, probe, options, among)
+    if answer.decision != Decision.NO_MATCH or answer.gallery_size == len(gallery):
+        return answer
+    if search(gallery, probe, options).decision == Decision.NO_MATCH:
+        return answer
+    code = Reason.LEFT_OUT
+    reason, step = word_review(code, Facts())
+    return replace(answer, decision=Decision.REVIEW, code=code, reason=reason, next_step=step)
+
+
 def verify(gallery: Gallery, probe: Sequence[Extracted], subject: int, fmr: float) -> Answer:
     """Judge a probe against all of one subject's samples."""
     options = SearchOptions(top=1, mode=Mode.EXHAUSTIVE, fpir=fmr)

@@ -82,6 +82,10 @@ _REVIEWS = {
         "Nobody on the shortlist is plausible, but the other subjects were not compared.",
         "Search again without a limit on the shortlist.",
     ),
+    Reason.LEFT_OUT: (
+        "Nobody within the filter matches, but those outside it cannot be ruled out.",
+        "Search again without the filter.",
+    ),
 }
 # Where no other trait would help.
 _OTHERWISE = {
@@ -140,7 +144,9 @@ def word_pair(code: Reason) -> tuple[str, str]:
     if code == Reason.PLACEHOLDER:
         reason = "One picture is enrolled under all of these ids, so it may be a placeholder."
         return reason, "Replace the picture with each person's own."
-    return _PAIRS[code], _REVIEWS[Reason.SEVERAL_MATCH][1]
+    return _PAIRS.get(code, "They are alike, but short of a match."), _REVIEWS[
+        Reason.SEVERAL_MATCH
+    ][1]
 
 
 def word_settled(decision: Decision, subjects: int, claimed: bool) -> str:

@@ -42,6 +42,7 @@ class Job:
     params: str
     error: str | None
     code: str | None  # the error's
+    fingerprint: int | None  # of its request and inputs, if its id came from a caller's key
 
 
 def _job(row: tuple) -> Job:
@@ -80,11 +81,13 @@ def is_under_way(db: Connection, kind: str, gallery: str) -> bool:
     return bool(db.execute(query, (kind, gallery)).fetchone())
 
 
-def create(db: Connection, id: str, kind: str, gallery: str, actor: str, params: str) -> None:
+def create(
+    db: Connection, id: str, kind: str, gallery: str, actor: str, params: str, fingerprint: int = 0
+) -> None:
     now = time.time()
     db.execute(
-        "INSERT INTO jobs VALUES (?, ?, ?, ?, 'queued', 0, 0, 0, 0, ?, ?, ?, NULL, NULL)",
-        (id, kind, gallery, actor, now, now, notes.add(db, id, params)),
+        "INSERT INTO jobs VALUES (?, ?, ?, ?, 'queued', 0, 0, 0, 0, ?, ?, ?, NULL, NULL, ?)",
+        (id, kind, gallery, actor, now, now, notes.add(db, id, params), fingerprint),
     )
 
 

@@ -14,7 +14,7 @@ TEXT = f"rtrim(replace(data, char({ord(GAP)}), '{ERASED}'))"
 JOBS = (  # the jobs table, with its texts
     "(SELECT id, kind, gallery, actor, state, accepted, chunks, total, done, created, touched,"
     f" (SELECT {TEXT} FROM notes WHERE notes.id = params),"
-    f" (SELECT {TEXT} FROM notes WHERE notes.id = error), code FROM jobs)"
+    f" (SELECT {TEXT} FROM notes WHERE notes.id = error), code, fingerprint FROM jobs)"
 )
 
 # Deleting a row rebalances up to three pages, and a blank row takes at least 6 bytes of one.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..database import Connection, Store
+from ..register import cases
 from . import jobs, notes
 from .jobs import JobState
 
@@ -53,6 +54,10 @@ def sweep(store: Store, is_dead: Callable[[str], bool]) -> None:
             for table, column in (("tasks", "job"), ("jobs", "id")):
                 db.executemany(f"DELETE FROM {table} WHERE {column} = ?", expired)
             notes.expire(db, expired)
+    if old := cases.with_expired_probes(store.db):
+        with store.write() as db:
+            cases.drop_probes(db, old)
+        store.try_emptying_wal()
     drop_spent_inputs(store)
     forget_dead_workers(store, is_dead)
 

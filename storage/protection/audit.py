@@ -1,11 +1,19 @@
 """Who did what, and when. It holds no biometrics, and ids are looked up only when it is read."""
 
+import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..database import Connection
 from ..register.galleries import GalleryRow
+from ..register.subjects import AMONG
+
+_SUBJECTS = (
+    "LEFT JOIN galleries ON galleries.name = audit.gallery"
+    " LEFT JOIN subjects ON subjects.gallery = galleries.id AND number = audit.subject"
+    " AND uid = subject_uid"
+)
 
 
 @dataclass(frozen=True)
@@ -14,7 +22,7 @@ class Event:
     actor: str
     action: str
     gallery: str | None
-    job: str | None
+    job: str | None  # or "case N"
     subject: str | None
     erased: bool  # it concerned a subject who is no longer in the store
 
@@ -43,21 +51,57 @@ def record_subjects(
 
 
 def latest(
-    db: Connection, gallery: str, limit: int, subjects: list[int] | None = None
+    db: Connection, gallery: str, limit: int, subjects: list[int] | None = None, skip: int = 0
 ) -> list[Event]:
     """The gallery's and the whole store's last events, or some subjects' own; oldest first."""
-    # By the joined row, since a restore gives out again the numbers of those whom it drops.
-    about = f"AND subjects.number IN ({','.join(map(str, subjects))})" if subjects else ""
+    # By uid, since a restore gives out again the numbers of those whom it drops.
+    about = (
+        "subject_uid IN (SELECT uid FROM subjects JOIN galleries ON id = gallery"
+        f" WHERE galleries.name = ?1 AND number IN ({','.join(map(str, subjects))}))"
+        if subjects
+        else "coalesce(audit.gallery, ?1) = ?1"
+    )
     rows = db.execute(
         "SELECT at, actor, action, audit.gallery, job, data, audit.subject IS NOT NULL FROM audit"
-        " LEFT JOIN galleries ON galleries.name = audit.gallery"
-        " LEFT JOIN subjects ON subjects.gallery = galleries.id AND number = audit.subject"
-        "   AND uid = subject_uid"
-        " LEFT JOIN vault ON vault.id = subjects.name"
-        f" WHERE coalesce(audit.gallery, ?1) = ?1 {about} ORDER BY audit.id DESC LIMIT ?2",
-        (gallery, limit),
+        f" {_SUBJECTS} LEFT JOIN vault ON vault.id = subjects.name"
+        f" WHERE {about} ORDER BY audit.id DESC LIMIT ?2 OFFSET ?3",
+        (gallery, limit, skip),
     ).fetchall()
     return [
         Event(at, actor, action, place, job, name, bool(personal) and name is None)
         for at, actor, action, place, job, name, personal in reversed(rows)
     ]
+
+
+def backups_since(db: Connection, since: float) -> list[Event]:
+    query = "SELECT at, actor FROM audit WHERE action = 'backup' AND at >= ? ORDER BY at"
+    rows = db.execute(query, (since,))
+    return [Event(at, actor, "backup", None, None, None, False) for at, actor in rows]
+
+
+def of_actions(db: Connection, gallery: str, actions: Sequence[str]) -> list[Event]:
+    query = f"SELECT DISTINCT at, actor, action FROM audit WHERE gallery = ? AND action {AMONG}"
+    rows = db.execute(query, (gallery, json.dumps(actions)))
+    return [Event(at, actor, action, gallery, None, None, False) for at, actor, action in rows]
+
+
+def counts(db: Connection, gallery: str, since: float) -> Iterator[tuple[str, str, bool, int]]:
+    """Local day, action, whether it concerned a subject, and how many there were."""
+    return db.execute(
+        "SELECT date(quarter * 900, 'unixepoch', 'localtime'), action, personal, sum(events)"
+        " FROM counts WHERE gallery = ? AND quarter >= ? GROUP BY 1, 2, 3",
+        (gallery, since // 900),
+    )
+
+
+def counts_by_field(
+    db: Connection, gallery: str, since: float, actions: Sequence[str], field: str
+) -> Iterator[tuple[str, str, bool, int, str | None]]:
+    """The same, with the subject's value of a field. It reads the whole log."""
+    return db.execute(
+        "SELECT date(at, 'unixepoch', 'localtime'), action, audit.subject NOT NULL, count(*),"
+        f" json_extract(data, ?) FROM audit {_SUBJECTS}"
+        " LEFT JOIN vault ON vault.id = subjects.fields"
+        f" WHERE audit.gallery = ? AND at >= ? AND action {AMONG} GROUP BY 1, 2, 3, 5",
+        (f'$."{field}"', gallery, since, json.dumps(actions)),
+    )

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from .. import vault
 from ..database import Connection
-from ..register import galleries, models, samples, subjects
+from ..register import cases, directory, galleries, models, samples, subjects
 from ..register.galleries import GalleryRow
 from ..register.subjects import AMONG
-from . import marks
+from . import accounts, gallery_erasure, marks
 from .redaction import Redactor
+
+_PERSONAL = ("name", "bucket", "enrolled", "merged_into", "fields", "matched")
 
 
 def ids_of(db: Connection, gallery: int, name: str) -> list[str]:
@@ -75,6 +77,9 @@ def count(db: Connection) -> int:
 def apply_recorded(db: Connection) -> int:
     """Remove from a backup what the `erasures` table names. Returns how many subjects went."""
     gone, removed = "uid IN (SELECT uid FROM erasures)", 0
+    while gallery_erasure.erase_some(db):
+        pass
+    accounts.drop_void(db)
     query = f"SELECT gallery, number FROM subjects WHERE {gone} AND name"
     for gallery, number in db.execute(query).fetchall():
         # Parted first, since the erasure may have followed an unmerge.
@@ -120,6 +125,7 @@ def _remove_samples(db: Connection, gallery: int, subject: int, ids: Sequence[in
     rows = db.execute(query, (json.dumps(list(ids)),)).fetchall()
     vault.blank(db, [id for row in rows for id in row])
     models.blank_codes(db, ids)
+    cases.erase(db, [case.id for case in cases.of_samples(db, ids)])
     galleries.log_change(db, gallery, [subject])
 
 
@@ -127,12 +133,12 @@ def _remove_subject(db: Connection, gallery: int, number: int) -> int:
     """Remove a subject who has no samples left, with those merged into it. Returns how many."""
     family = subjects.family(db, gallery, number)
     where, values = f"WHERE gallery = ? AND number {AMONG}", (gallery, json.dumps(family))
-    vault.blank(db, [id for (id,) in db.execute(f"SELECT name FROM subjects {where}", values)])
-    db.execute(
-        "UPDATE subjects SET name = NULL, bucket = NULL, enrolled = NULL, merged_into = NULL "
-        + where,
-        values,
-    )
+    cases.erase_parties(db, gallery, family)
+    blobs = db.execute(f"SELECT name, fields FROM subjects {where}", values).fetchall()
+    vault.blank(db, [id for row in blobs for id in row])
+    emptied = ", ".join(f"{column} = NULL" for column in _PERSONAL)
+    db.execute(f"UPDATE subjects SET {emptied} {where}", values)
+    directory.refresh(db, gallery, family)
     query = (
         f"DELETE FROM distinct_pairs WHERE gallery = ? AND first {AMONG} RETURNING second, first"
     )

@@ -15,6 +15,7 @@ from ..register import galleries
 from ..register.subjects import AMONG
 
 _RESTORED = 0  # the mark of a restore itself
+_EVERYONE = ""  # which is nobody's id
 _NAMED = "JOIN galleries ON galleries.id = subjects.gallery JOIN vault ON vault.id = subjects.name"
 _SUBJECTS = f"SELECT uid, enrolled, galleries.name, data FROM subjects {_NAMED}"
 _SAMPLES = (
@@ -38,6 +39,10 @@ def note_samples(db: Connection, ids: Sequence[int]) -> None:
         _add(db, [_mark(*what) for _, _, *what in rows])
 
 
+def note_gallery(db: Connection, gallery: str) -> None:
+    _add(db, [_mark(gallery, _EVERYONE)])
+
+
 def note_images(db: Connection, gallery: str) -> None:
     _add(db, [_mark(gallery)])
 
@@ -59,7 +64,12 @@ def apply(db: Connection, marks: set[tuple[int, float]]) -> set[str]:
     latest = {mark: at for mark, at in new if mark != _RESTORED}
     for query in (_SUBJECTS, _SAMPLES) if latest else ():
         rows = db.execute(query)
-        erased = [(uid,) for uid, since, *what in rows if since <= latest.get(_mark(*what), 0)]
+        erased = [
+            (uid,)
+            for uid, since, *what in rows
+            if since
+            <= max(latest.get(mark, 0) for mark in (_mark(*what), _mark(what[0], _EVERYONE)))
+        ]
         db.executemany("INSERT OR IGNORE INTO erasures VALUES (?)", erased)
     return {row.name for row in galleries.every(db) if _mark(row.name) in latest}
 

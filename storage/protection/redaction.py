@@ -33,10 +33,12 @@ class Redactor:
         self._word = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])")
         self._telling = len(name) >= (TELLING_DIGITS if name.isdigit() else TELLING_LETTERS)
 
+    def finds_inputs(self) -> bool:
+        query = f"SELECT 1 FROM inputs WHERE {_WAITING}"
+        return bool(self._db.execute(query, self._values).fetchone())
+
     def finds_anything(self) -> bool:
-        if self._db.execute(f"SELECT 1 FROM inputs WHERE {_WAITING}", self._values).fetchone():
-            return True
-        return any(self._redacted(id) for id in self._suspects())
+        return self.finds_inputs() or any(self._redacted(id) for id in self._suspects())
 
     def redact_older(self, store: Store, before: int) -> None:
         """Redact the notes before this one, in short commits that let searches through."""

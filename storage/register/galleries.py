@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..database import Connection
+from ..basics import Connection
 from ..errors import NotFoundError
 
-_COLUMNS = "id, name, matchers, keep_images, subjects, head"
+_COLUMNS = "id, name, matchers, keep_images, subjects, head, fields, second_opinion"
 
 
 @dataclass(frozen=True)
@@ -18,15 +18,23 @@ class GalleryRow:
     keep_images: bool
     subjects: int
     head: int  # rises with every change to a subject
+    fields: list[str]  # their names, in the order of their first use
+    second_opinion: bool  # a case takes two verdicts
 
 
 def _row(values: tuple) -> GalleryRow:
-    id, name, matchers, keep_images, subjects, head = values
-    return GalleryRow(id, name, json.loads(matchers), bool(keep_images), subjects, head)
+    id, name, matchers, keep_images, subjects, head, fields, second_opinion = values
+    settings = json.loads(matchers), bool(keep_images)
+    return GalleryRow(id, name, *settings, subjects, head, json.loads(fields), bool(second_opinion))
 
 
 def every(db: Connection) -> list[GalleryRow]:
-    return [_row(row) for row in db.execute(f"SELECT {_COLUMNS} FROM galleries ORDER BY name")]
+    query = f"SELECT {_COLUMNS} FROM galleries WHERE NOT deleted ORDER BY name"
+    return [_row(row) for row in db.execute(query)]
+
+
+def by_id(db: Connection, id: int) -> GalleryRow:
+    return _row(db.execute(f"SELECT {_COLUMNS} FROM galleries WHERE id = ?", (id,)).fetchone())
 
 
 def find(db: Connection, name: str) -> GalleryRow | None:
@@ -55,6 +63,10 @@ def choose_matchers(db: Connection, gallery: int, specs: dict[str, str]) -> None
 
 def set_keep_images(db: Connection, gallery: int, keep: bool) -> None:
     db.execute("UPDATE galleries SET keep_images = ? WHERE id = ?", (keep, gallery))
+
+
+def set_second_opinion(db: Connection, gallery: int, wanted: bool) -> None:
+    db.execute("UPDATE galleries SET second_opinion = ? WHERE id = ?", (wanted, gallery))
 
 
 def tallies(db: Connection, gallery: int) -> dict[tuple[str, str], int]:

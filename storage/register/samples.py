@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from .. import vault
 from ..database import Connection
-from . import galleries
-from .subjects import AMONG
+from . import cases, galleries
+from .subjects import AMONG, keeper_of
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,11 @@ def add(db: Connection, gallery: int, samples: Sequence[NewSample]) -> list[int]
 def of_subjects(db: Connection, gallery: int, subjects: Sequence[int]) -> list[StoredSample]:
     query = f"{_SELECT} WHERE gallery = ? AND subject {AMONG} ORDER BY subject, id"
     return [_stored(row) for row in db.execute(query, (gallery, json.dumps(list(subjects))))]
+
+
+def find(db: Connection, gallery: int, id: int) -> StoredSample | None:
+    row = db.execute(f"{_SELECT} WHERE id = ? AND +gallery = ?", (id, gallery)).fetchone()
+    return row and _stored(row)
 
 
 def owners_of(db: Connection, gallery: int, digest: int, data: bytes, limit: int = 5) -> list[int]:
@@ -163,10 +168,12 @@ def renew(
         galleries.log_change(db, gallery, [old[0]])
 
 
-def release(db: Connection, gallery: int, subject: int, samples: Sequence[int]) -> None:
-    """Let held samples into searches."""
-    db.execute(f"UPDATE samples SET held = 0 WHERE id {AMONG}", (json.dumps(list(samples)),))
-    galleries.log_change(db, gallery, [subject])
+def place(db: Connection, gallery: int, sample: StoredSample, origin: int, held: bool) -> None:
+    """Give a sample to the subject that it should have been enrolled under, or hold it again."""
+    keeper = keeper_of(db, gallery, origin)
+    query = "UPDATE samples SET subject = ?, origin = ?, held = ? WHERE id = ?"
+    db.execute(query, (keeper, origin, held, sample.id))
+    galleries.log_change(db, gallery, {sample.subject, keeper})
 
 
 def count_owners(db: Connection, gallery: int, modality: str) -> int:
@@ -190,3 +197,4 @@ def drop_crops(db: Connection, gallery: int, subjects: Sequence[int]) -> None:
     values = (gallery, json.dumps(list(subjects)))
     vault.blank(db, [id for (id,) in db.execute(f"SELECT crop FROM samples {where}", values)])
     db.execute(f"UPDATE samples SET crop = NULL {where}", values)
+    cases.drop_probe_images(db, gallery)

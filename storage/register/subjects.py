@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .. import vault
 from ..database import Connection
 from ..errors import NotFoundError, StoreError
-from . import galleries
+from . import directory, galleries
 
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes a list of numbers as one parameter
 _SELECT = (
@@ -50,6 +50,10 @@ def keeper(db: Connection, gallery: int, subject: Subject) -> Subject:
     return subject
 
 
+def keeper_of(db: Connection, gallery: int, number: int) -> int:
+    return keeper(db, gallery, by_number(db, gallery, [number])[number]).number
+
+
 def family(db: Connection, gallery: int, number: int) -> list[int]:
     """A subject and all that were merged into it, the latest merge first."""
     merged = db.execute(
@@ -82,32 +86,78 @@ def create(db: Connection, gallery: int, names: Sequence[str]) -> list[int]:
     numbers = list(range(first, first + len(names)))
     rows = zip(numbers, vault.put(db, names), map(vault.bucket, names), strict=True)
     db.executemany(
-        "INSERT INTO subjects VALUES (?, ?, random(), ?, ?, ?, NULL, 0)",
+        "INSERT INTO subjects VALUES (?, ?, random(), ?, ?, ?, NULL, 0, NULL, NULL)",
         [(gallery, *row, now) for row in rows],
     )
     galleries.log_change(db, gallery, [], growth=len(names))
+    directory.refresh(db, gallery, numbers)
     return numbers
 
 
-def listing(db: Connection, gallery: int, held_only: bool) -> Iterator[tuple]:
-    """Each name, with a JSON list of (modality, held) for its samples, in enrollment order."""
+def rename(db: Connection, gallery: int, subject: Subject, name: str) -> None:
+    if find(db, gallery, name):
+        raise StoreError(f"there is a subject {name!r} already", "id_taken")
+    replace_blob(db, gallery, subject.number, "name", name)
+    old, new = vault.bucket(subject.name), vault.bucket(name)
+    query = "UPDATE subjects SET bucket = ? WHERE gallery = ? AND number = ?"
+    db.execute(query, (new, gallery, subject.number))
+    db.execute(  # so that erasure still finds the models that hold something of them
+        "INSERT OR IGNORE INTO model_members SELECT ?, model FROM model_members"
+        " JOIN models ON id = model WHERE bucket = ? AND gallery = ?",
+        (new, old, gallery),
+    )
+    directory.refresh(db, gallery, [subject.number])
+    galleries.log_change(db, gallery, [])
+
+
+def replace_blob(db: Connection, gallery: int, number: int, column: str, text: str | None) -> None:
+    where, key = "WHERE gallery = ? AND number = ?", (gallery, number)
+    vault.blank(db, db.execute(f"SELECT {column} FROM subjects {where}", key).fetchone())
+    db.execute(f"UPDATE subjects SET {column} = ? {where}", (*vault.put(db, [text]), *key))
+
+
+def last_matched(db: Connection, gallery: int, number: int) -> float | None:
+    """When a search or a verification last named this person, under any of their ids."""
+    query = f"SELECT max(matched) FROM subjects WHERE gallery = ? AND number {AMONG}"
+    return db.execute(query, (gallery, json.dumps(family(db, gallery, number)))).fetchone()[0]
+
+
+def note_match(db: Connection, gallery: int, number: int, at: float | None) -> None:
+    query = "UPDATE subjects SET matched = ? WHERE gallery = ? AND number = ?"
+    db.execute(query, (at, gallery, number))
+
+
+def listing(
+    db: Connection, gallery: int, held_only: bool, numbers: Sequence[int] | None
+) -> Iterator[tuple]:
+    """Number, name, and a JSON list of (modality, held) for the samples, in enrollment order."""
     held = "AND number IN (SELECT subject FROM samples WHERE gallery = ?1 AND held)" * held_only
+    some = "?2 IS NULL" if numbers is None else "number IN (SELECT value FROM json_each(?2))"
     return db.execute(
-        "SELECT data, (SELECT json_group_array(json_array(modality, held)) FROM samples"
+        "SELECT number, data, (SELECT json_group_array(json_array(modality, held)) FROM samples"
         "   WHERE samples.gallery = subjects.gallery AND subject = number)"
         " FROM subjects JOIN vault ON vault.id = name"
-        f" WHERE gallery = ?1 AND merged_into IS NULL {held} ORDER BY number",
-        (gallery,),
+        f" WHERE gallery = ?1 AND merged_into IS NULL {held} AND {some} ORDER BY number",
+        (gallery, None if numbers is None else json.dumps(numbers)),
     )
 
 
-def merge(db: Connection, gallery: int, kept: Subject, merged: Subject) -> None:
+def latest(db: Connection, gallery: int, limit: int) -> list[int]:
+    query = "SELECT number FROM subjects WHERE gallery = ? AND name AND merged_into IS NULL"
+    return [n for (n,) in db.execute(f"{query} ORDER BY number DESC LIMIT ?", (gallery, limit))]
+
+
+def require_mergeable(db: Connection, gallery: int, kept: Subject, merged: Subject) -> None:
     for subject in (kept, merged):
         if subject.merged_into is not None:
             into = keeper(db, gallery, subject).name
             raise StoreError(f"{subject.name!r} is already merged into {into!r}")
     if kept == merged:
         raise StoreError("name two different subjects")
+
+
+def merge(db: Connection, gallery: int, kept: Subject, merged: Subject) -> None:
+    require_mergeable(db, gallery, kept, merged)
     db.execute(
         "UPDATE samples SET subject = ? WHERE gallery = ? AND subject = ?",
         (kept.number, gallery, merged.number),
@@ -140,10 +190,13 @@ def _point(db: Connection, gallery: int, number: int, into: int | None) -> None:
 
 
 def mark_distinct(db: Connection, gallery: int, first: int, second: int) -> None:
-    if first == second:
-        raise StoreError("name two different subjects; if they were merged, unmerge them first")
     rows = [(gallery, first, second), (gallery, second, first)]
     db.executemany("INSERT OR IGNORE INTO distinct_pairs VALUES (?, ?, ?)", rows)
+
+
+def unmark_distinct(db: Connection, gallery: int, first: int, second: int) -> None:
+    rows = [(gallery, first, second), (gallery, second, first)]
+    db.executemany("DELETE FROM distinct_pairs WHERE (gallery, first, second) = (?, ?, ?)", rows)
 
 
 def distinct_from(db: Connection, gallery: int, number: int) -> set[int]:

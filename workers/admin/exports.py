@@ -42,12 +42,12 @@ def export_subject(register: Register, name: str, folder: Path | None = None) ->
     register.record("export", name)
     # Who else the subject was compared with is those people's data.
     record = msgspec.to_builtins(subject) | {"events": register.events(-1, name)}
-    del record["distinct"]
+    del record["distinct"], record["cases"]
     files = {"subject.json": msgspec.json.format(msgspec.json.encode(record))}
     specs = next(one.matchers for one in register.galleries() if one.gallery == register.gallery)
     for sample in subject.samples:
         stem = "-".join(filter(None, (str(sample.sample), sample.modality, sample.position)))
-        if image := register.image(sample.sample):
+        if image := samples.crop(register.store.db, sample.sample):
             files[f"{stem}-kept{_suffix(image)}"] = image
         if template := samples.template(register.store.db, sample.sample):
             files[f"{stem}.template"] = template
@@ -121,6 +121,7 @@ def _panel(register: Register, name: str, note: str) -> Panel:
         return Panel(name, "deleted since", [])
     register.record("report", name)
     pictures = [
-        Picture(s.modality, s.position, register.image(s.sample)) for s in own[:MAX_PICTURES]
+        Picture(s.modality, s.position, samples.crop(register.store.db, s.sample))
+        for s in own[:MAX_PICTURES]
     ]
     return Panel(name, note, pictures)

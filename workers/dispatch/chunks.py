@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import msgspec
@@ -70,6 +71,8 @@ def read_chunks(listing: Listing) -> Iterator[list[Row]]:
         entries[entry.subject].append(entry)
     chunk: list[Row] = []
     for subject, own in entries.items():
+        if fields := tuple(listing.fields.get(subject, {}).items()):
+            own = [replace(entry, fields=fields) for entry in own]
         chunk += map(_row, [*unlisted.pop(subject, []), *_read_subject(own)])
         if len(chunk) >= CHUNK_SAMPLES or size_of(chunk) >= CHUNK_BYTES:
             yield chunk

@@ -98,7 +98,7 @@ def _as_enrolled(assignment: Assignment, part: Entry, choice: MatcherChoice) -> 
         return None
     for known in assignment.enrolled:
         if (known.subject, known.stamp) == (part.subject, choice.stamp) and known.is_again(part):
-            return replace(known, file=str(part.path))
+            return replace(known, file=str(part.path), fields=part.fields)
     return None
 
 
@@ -112,7 +112,7 @@ def extract(
     if len(made.template) != matcher.template_bytes:
         raise ModelError(f"{matcher.name} made a template that is not `template_bytes` long")
     found = made.template, made.quality, made.doubt, made.crop, matcher.stamp
-    given = entry.subject, str(entry.path), entry.digest, entry.group
+    given = entry.subject, str(entry.path), entry.digest, entry.group, entry.fields
     return Extracted(matcher.modality, entry.position, *found, *given)
 
 

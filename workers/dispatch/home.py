@@ -18,12 +18,13 @@ from ...storage.ledger.jobs import Job, JobState
 from ...storage.ledger.sweeper import Worker
 from ...storage.ledger.tasks import Lease
 from ...storage.protection import audit, erasure
-from ...storage.register import galleries, samples, subjects
+from ...storage.register import fields, galleries, samples, subjects
 from .. import requests
 from ..admin.status import Status, read_status
-from ..errors import JobError
+from ..errors import ConflictError, JobError
 from ..requests import Queue
 from ..results import Enrolled
+from ..validation import known_field
 from . import health
 from .chunks import Parts, Row, decode_row, encode_row, size_of
 
@@ -49,6 +50,7 @@ class Submission:
     ordinal: int = 0
     rows: tuple[Row, ...] = ()
     last: bool = False
+    fingerprint: int = 0  # of the whole job, if its id came from a key that may be sent again
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Progress:
     workers: int
     outcomes: list[str]  # the first page, once the job is done
     lacking: str | None = None  # in words, the worker that it waits for in vain
+    has_fields: bool = False  # its gallery
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,8 @@ class Home:
         with self.store.write() as db:
             missing = galleries.find(db, submission.gallery) is None
             job = jobs.find(db, submission.job) or _open_job(db, submission, request)
+            if (job.fingerprint or 0) != submission.fingerprint:
+                raise ConflictError("that key was used for another request", "key_reused")
             if job.accepted or job.state.ended:
                 return False
             if made := missing and isinstance(request, requests.Enroll):
@@ -114,7 +119,15 @@ class Home:
             backlog = tasks.count_open(db, job, AHEAD) >= AHEAD
             waits = tasks.unattended(db, job) if self.broker and not found.state.ended else ()
             workers = sweeper.workers(db)
-            return Progress(found, backlog, len(workers), outcomes, health.lacking(workers, waits))
+            row = galleries.find(db, found.gallery) if outcomes else None
+            lacking, has_fields = health.lacking(workers, waits), bool(row and row.fields)
+            return Progress(found, backlog, len(workers), outcomes, lacking, has_fields)
+
+    def fields(self, gallery: str, ids: list[str]) -> dict[str, dict[str, str]]:
+        with self.store.read() as db:
+            row = galleries.get(db, gallery).id
+            found = filter(None, (subjects.find(db, row, id) for id in ids))
+            return {s.name: fields.of(db, row, subjects.keeper(db, row, s).number) for s in found}
 
     def outcomes(self, job: str, skip: int) -> list[str]:
         return jobs.outcomes(self.store.db, job, skip, OUTCOME_PAGE)
@@ -250,10 +263,14 @@ def _open_job(db: Connection, submission: Submission, request: requests.Request)
         erasure.require_known(db, galleries.get(db, submission.gallery), request.subject)
     elif isinstance(request, requests.Verify):
         subjects.get(db, galleries.get(db, submission.gallery).id, request.subject)
+    elif isinstance(request, requests.Search):
+        row = galleries.get(db, submission.gallery)
+        for name in request.where:
+            known_field(row, name)
     elif not isinstance(request, requests.Evaluate):
         galleries.get(db, submission.gallery)
     id, kind, actor = submission.job, submission.kind, submission.actor
-    jobs.create(db, id, kind, submission.gallery, actor, submission.params)
+    jobs.create(db, id, kind, submission.gallery, actor, submission.params, submission.fingerprint)
     audit.record(db, actor, kind, submission.gallery, id)
     return jobs.get(db, id)
 

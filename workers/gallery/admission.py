@@ -1,16 +1,17 @@
 """Decides what becomes of each new sample: rejected, enrolled already, held, or searchable."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from ...biometrics.answers import Answer, Ranked, Reason
 from ...biometrics.modalities import about
 from ...biometrics.samples import Extracted, Rejected
-from ...biometrics.search.enrollment import check_fit, surplus
+from ...biometrics.search.enrollment import Likeness, Match, check_fit, surplus
 from ...biometrics.search.gallery import Gallery
 from ...storage.database import Connection
 from ...storage.register import samples, subjects
 from ...storage.register.samples import StoredSample
 from ..dispatch.chunks import Parts, by_subject
-from ..results import Enrolled
+from ..results import Duplicate, Enrolled
 from .fitted import Fitted
 from .resident import read_subject
 
@@ -21,7 +22,7 @@ class Hold:
 
     code: str
     reason: str
-    other: int | None = None  # the subject whose it seems to be
+    other: Ranked | None = None  # the subject whose it seems to be
 
 
 MISFIT = Hold("misfit", "it does not look like the subject's other samples")
@@ -42,7 +43,10 @@ class Enrollee:
     earlier: list[Extracted] = field(default_factory=list)
     stale: set[str] = field(default_factory=set)  # modalities with only outdated templates
     recognised: bool = False  # a new sample matches an earlier one, or is the same file
+    returning: bool = False  # a file that is in searches under this id came again
     refused: bool = False
+    fields: dict[str, str] = field(default_factory=dict)  # that came with their samples
+    file: str = ""  # the first, for messages
 
     @property
     def searchable(self) -> list[Extracted]:
@@ -52,6 +56,39 @@ class Enrollee:
         self.held = dict.fromkeys(range(len(self.new)), hold)
 
 
+@dataclass(frozen=True)
+class Lookalike:
+    of: Enrollee
+    other: Enrollee  # one of the chunk, or only the name and number of an enrolled subject
+    score: float
+    traits: dict[str, float]
+    likeness: Likeness
+    answer: Answer | None = None  # of the search that found them
+
+    @classmethod
+    def found(cls, of: Enrollee, other: Enrollee, match: Match) -> "Lookalike":
+        return cls(of, other, match.found.score, match.found.traits, match.likeness, match.answer)
+
+    @property
+    def code(self) -> Reason | None:
+        return self.answer.code if self.answer else None
+
+    @property
+    def pair(self) -> Duplicate:
+        pair = Duplicate(self.of.name, self.other.name, self.score, self.traits)
+        if self.answer and self.code:
+            return replace(
+                pair, code=self.code, reason=self.answer.reason, next_step=self.answer.next_step
+            )
+        return pair
+
+    @property
+    def ranked(self) -> Ranked | None:
+        """None while the other has no subject."""
+        number = self.other.number
+        return None if number is None else Ranked(number, self.score, self.traits)
+
+
 @dataclass
 class Admission:
     """A chunk on its way in. Its checks hold for one state of the gallery: `fitted`."""
@@ -59,6 +96,8 @@ class Admission:
     fitted: Fitted
     enrollees: list[Enrollee]
     outcome: Enrolled
+    unchanged: list[Enrollee]  # those who bring nothing new, but perhaps fields
+    lookalikes: list[Lookalike] = field(default_factory=list)
 
     def empty_gallery(self) -> Gallery:
         return self.fitted.new_gallery(s.modality for one in self.enrollees for s in one.new)
@@ -74,10 +113,12 @@ def sort_out(db: Connection, fitted: Fitted, given: list[Extracted | Rejected]) 
         enrollee = people.setdefault(name if number is None else number, Enrollee(name, number))
         enrollee.origins |= {name: subject.number} if subject else {}
         enrollee.new += own
+        enrollee.fields, enrollee.file = dict(own[0].fields) | enrollee.fields, own[0].file
     outcome = Enrolled(rejected=rejected)
     for enrollee in people.values():
         _keep_new(db, fitted, enrollee, outcome)
-    return Admission(fitted, [one for one in people.values() if one.new], outcome)
+    unchanged = [one for one in people.values() if one.returning and not one.new]
+    return Admission(fitted, [one for one in people.values() if one.new], outcome, unchanged)
 
 
 def _keep_new(db: Connection, fitted: Fitted, enrollee: Enrollee, outcome: Enrolled) -> None:
@@ -89,6 +130,7 @@ def _keep_new(db: Connection, fitted: Fitted, enrollee: Enrollee, outcome: Enrol
         before = by_file.get(key)
         if key in taken or (before and _is_unchanged(db, sample, before)):
             outcome.unchanged += 1
+            enrollee.returning |= bool(before and not before.held)
         elif isinstance(checked := fitted.checked(sample), Rejected):
             outcome.rejected.append(checked)
         else:

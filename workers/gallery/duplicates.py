@@ -1,52 +1,23 @@
 """The duplicate check of an enrollment: is each person in the gallery, or earlier in the chunk?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
-from ...biometrics.answers import Answer, Reason
+from ...biometrics.answers import Reason
 from ...biometrics.search.enrollment import Likeness, Match, find_matches
 from ...storage.database import Connection
 from ...storage.register import galleries, samples, subjects
 from ..dispatch.work import Work
 from ..requests import Duplicates
-from ..results import Duplicate
-from .admission import Admission, Enrollee, Hold
+from .admission import Admission, Enrollee, Hold, Lookalike
 from .fitted import Fitted
 
 SAME_FILE = 999.0  # the score of a file that is enrolled under another id too
 
 
-@dataclass(frozen=True)
-class Lookalike:
-    of: Enrollee
-    other: Enrollee  # one of the chunk, or only the name and number of an enrolled subject
-    score: float
-    traits: dict[str, float]
-    likeness: Likeness
-    answer: Answer | None = None  # of the search that found them
-
-    @classmethod
-    def found(cls, of: Enrollee, other: Enrollee, match: Match) -> "Lookalike":
-        return cls(of, other, match.found.score, match.found.traits, match.likeness, match.answer)
-
-    @property
-    def code(self) -> Reason | None:
-        return self.answer.code if self.answer else None
-
-    @property
-    def pair(self) -> Duplicate:
-        pair = Duplicate(self.of.name, self.other.name, self.score, self.traits)
-        if self.answer and self.code:
-            return replace(
-                pair, code=self.code, reason=self.answer.reason, next_step=self.answer.next_step
-            )
-        return pair
-
-
-def check_duplicates(work: Work, admission: Admission, policy: Duplicates) -> list[Lookalike]:
-    """Refuse or hold where the policy says so, and return the likenesses of those who stay."""
+def check_duplicates(work: Work, admission: Admission, policy: Duplicates) -> None:
+    """Note whom each person looks like, and refuse or hold where that is called for."""
     db, fitted, outcome = work.store.db, admission.fitted, admission.outcome
-    before, kept = admission.empty_gallery(), []
+    before = admission.empty_gallery()
     accepted: list[Enrollee] = []
     for place, enrollee in enumerate(admission.enrollees):
         probe, size = enrollee.searchable, fitted.row.subjects + place
@@ -66,12 +37,11 @@ def check_duplicates(work: Work, admission: Admission, policy: Duplicates) -> li
         likely = [one for one in found if one.likeness == Likeness.LIKELY]
         if likely and enrollee.number is not None and not enrollee.recognised:
             # Nothing says that they are this subject's, and they are someone else's.
-            other = likely[0].other
-            enrollee.hold_all(Hold("other", f"it looks like subject {other.name}", other.number))
+            reason = f"it looks like subject {likely[0].other.name}"
+            enrollee.hold_all(Hold("other", reason, likely[0].ranked))
             continue
         blind = enrollee.number is None and _is_blind(db, fitted, enrollee, bool(size))
-        outcome.duplicates += [one.pair for one in likely]
-        outcome.possible += [one.pair for one in found if one.likeness == Likeness.POSSIBLE]
+        admission.lookalikes += found
         outcome.unchecked += blind
         if enrollee.number is None:
             unseen = check.not_compared + within.not_compared
@@ -88,8 +58,6 @@ def check_duplicates(work: Work, admission: Admission, policy: Duplicates) -> li
         else:
             before.put_subject(place, probe)
             accepted.append(enrollee)
-            kept += found
-    return kept
 
 
 def _enrolled(

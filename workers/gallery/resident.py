@@ -78,7 +78,8 @@ class Resident:
                 return fitted
             with self._lock.write_lock():
                 self._applied = None  # if this fails halfway, the next call starts afresh
-                if applied and applied.matchers.items() <= fitted.matchers.items():
+                same = applied and applied.row.id == fitted.row.id  # a name may be used again
+                if same and applied and applied.matchers.items() <= fitted.matchers.items():
                     changed: Sequence[int] = galleries.changed_since(
                         db, fitted.row.id, applied.row.head
                     )
@@ -176,6 +177,14 @@ class Residents:
 
     def get(self, gallery: str) -> Resident:
         return self._by_name.setdefault(gallery, Resident(self._store, gallery))
+
+    def warm_up(self) -> None:
+        """Keep every gallery ready, and let go of those that were deleted."""
+        names = [row.name for row in galleries.every(self._store.db)]
+        for gone in set(self._by_name) - set(names):
+            del self._by_name[gone]
+        for name in names:
+            self.get(name).warm_up()
 
 
 def read_batch(

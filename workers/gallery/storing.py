@@ -1,13 +1,17 @@
-"""Writes what admission has let in: subjects, samples and their index codes."""
+"""Writes what admission has let in: subjects, samples, index codes, fields and cases."""
+
+from dataclasses import replace
 
 from ...biometrics.modalities import DEFAULT_MATCHERS
-from ...biometrics.samples import Extracted
+from ...biometrics.samples import Extracted, Rejected
+from ...biometrics.search.enrollment import Likeness
 from ...storage.database import Connection
 from ...storage.ledger.jobs import Job
 from ...storage.protection import audit, erasure
-from ...storage.register import galleries, models, samples, subjects
+from ...storage.register import fields, galleries, models, samples, subjects
 from ...storage.register.models import ModelKind
 from ...storage.register.samples import NewSample
+from ..cases.opening import Opener
 from ..results import Held
 from .admission import Admission, Enrollee
 
@@ -24,8 +28,61 @@ def index_codes(admission: Admission) -> list[bytes | None]:
 
 
 def store(db: Connection, job: Job, admission: Admission, codes: list[bytes | None]) -> None:
-    if not (enrollees := [one for one in admission.enrollees if not one.refused]):
-        return
+    row, opener = admission.fitted.row, Opener(db, admission.fitted.row, job.actor, job.id)
+    accepted = [one for one in admission.enrollees if not one.refused]
+    known = [one for one in (*accepted, *admission.unchanged) if one.number is not None]
+    strangers = [one for one in accepted if one.number is None]
+    more = _numbers(accepted)
+    if accepted:
+        _store_samples(db, admission, accepted, codes, opener)
+    fields.change(db, row.id, {n: s.fields for s in strangers for n in _numbers([s]) if s.fields})
+    updated = fields.change(db, row.id, _field_changes(db, admission, known))
+    admission.outcome.updated = len(updated)
+    _report_lookalikes(admission, opener)
+    done = {"enroll": _numbers(strangers), "enroll more": more, "fields set": updated}
+    for action, numbers in done.items():
+        audit.record_subjects(db, job.actor, action, row, numbers, job.id)
+
+
+def _numbers(enrollees: list[Enrollee]) -> list[int]:
+    return [one.number for one in enrollees if one.number is not None]
+
+
+def _field_changes(
+    db: Connection, admission: Admission, known: list[Enrollee]
+) -> dict[int, dict[str, str]]:
+    """A mistyped id must not change someone's name, so a field changes only on a sample's word."""
+    changes = {}
+    for one in (one for one in known if one.fields):
+        assert one.number is not None
+        given = {key: text for key, text in one.fields.items() if text}
+        stored = fields.of(db, admission.fitted.row.id, one.number)
+        differing = [key for key, text in given.items() if stored.get(key, text) != text]
+        if one.returning or one.recognised or (one.searchable and not differing):
+            changes[one.number] = given
+        elif given != {key: stored.get(key) for key in given}:
+            why = "its fields were left out, as nothing shows that it is this subject's"
+            admission.outcome.doubted.append(Rejected(one.file, one.name, why, "fields_left_out"))
+    return changes
+
+
+def _report_lookalikes(admission: Admission, opener: Opener) -> None:
+    outcome = admission.outcome
+    for one in admission.lookalikes:
+        likely, case = one.likeness == Likeness.LIKELY, None
+        if one.of.number is not None and one.ranked and not one.of.refused:
+            code = one.code or ("likely" if likely else "possible")
+            case = opener.duplicate(one.of.number, one.ranked, code)
+        (outcome.duplicates if likely else outcome.possible).append(replace(one.pair, case=case))
+
+
+def _store_samples(
+    db: Connection,
+    admission: Admission,
+    enrollees: list[Enrollee],
+    codes: list[bytes | None],
+    opener: Opener,
+) -> None:
     fitted, row, outcome = admission.fitted, admission.fitted.row, admission.outcome
     strangers = [enrollee for enrollee in enrollees if enrollee.number is None]
     numbers = subjects.create(db, row.id, [enrollee.name for enrollee in strangers])
@@ -45,10 +102,9 @@ def store(db: Connection, job: Job, admission: Admission, codes: list[bytes | No
         if sample.doubt:
             outcome.doubted.append(sample.rejected(sample.doubt, "doubted"))
         if hold := enrollee.held.get(place):
-            outcome.held.append(Held(sample.subject, id, sample.file, hold.reason, hold.code))
+            case = opener.held(enrollee.origins[sample.subject], id, hold.code, hold.other)
+            outcome.held.append(Held(sample.subject, id, sample.file, hold.reason, hold.code, case))
     outcome.subjects, outcome.samples = len(strangers), len(ids)
-    changed = [enrollee.number for enrollee in enrollees if enrollee.number is not None]
-    audit.record_subjects(db, job.actor, "enroll", row, changed, job.id)
 
 
 def _new_sample(enrollee: Enrollee, place: int, sample: Extracted, keep_image: bool) -> NewSample:

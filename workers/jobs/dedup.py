@@ -1,6 +1,7 @@
 """Finds the people enrolled twice, in slices that survive a crash and let enrollments through."""
 
 import time
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -15,9 +16,9 @@ from ...biometrics.search.dedup import (
 )
 from ...biometrics.search.gallery import ENROLLED, Gallery
 from ...biometrics.search.wording import word_pair
-from ...storage.database import Connection
 from ...storage.ledger import jobs, tasks
-from ...storage.register import subjects
+from ...storage.register import galleries, subjects
+from ..cases.opening import Opener
 from ..dispatch.work import Work
 from ..gallery.indexes import build_missing_indexes
 from ..requests import Dedup
@@ -46,7 +47,9 @@ def run(work: Work, request: Dedup) -> None:
     with work.resident.current() as (gallery, _):
         not_compared, extrapolated = _reach(gallery, threshold)
     with work.commit() as db:
-        if pairs:
+        opener = Opener(db, galleries.by_id(db, row.id), work.job.actor, work.job.id)
+        if pairs:  # their cases outlast the job, should it be stopped
+            _sort_out(opener, pairs, threshold)
             work.report(db, pairs)
         if cursor < issued:
             jobs.set_progress(db, work.job.id, cursor, issued)
@@ -55,26 +58,27 @@ def run(work: Work, request: Dedup) -> None:
             return
         slices = jobs.take_outcomes(db, work.job.id)
         pairs = [pair for text in slices for pair in msgspec.json.decode(text, type=list[Pair])]
-        groups, possible, placeholders = _sort_out(db, row.id, pairs, threshold)
+        groups, possible, placeholders = _sort_out(opener, pairs, threshold)
         reach = row.subjects, not_compared, round(threshold, 2), extrapolated
         work.finish(Deduplicated(groups, *reach, possible, placeholders))
 
 
 def _sort_out(
-    db: Connection, gallery: int, pairs: list[Pair], threshold: float
+    opener: Opener, pairs: list[Pair], threshold: float
 ) -> tuple[list[Group], list[Duplicate], list[Group]]:
     """The groups that pass, the pairs that only an enrollment would report, and placeholders."""
     shared = [pair for pair in pairs if pair.code == Reason.PLACEHOLDER]
     pairs = [pair for pair in pairs if pair.code != Reason.PLACEHOLDER]
-    groups = _group(db, gallery, [pair for pair in pairs if pair.other.score >= threshold])
+    groups = _group(opener, [pair for pair in pairs if pair.other.score >= threshold])
     group_of = {name: group for group in groups for name in group.subjects}
+    short = [pair for pair in pairs if pair.other.score < threshold]
     possible = [
         link
-        for near in _group(db, gallery, [pair for pair in pairs if pair.other.score < threshold])
+        for near in _group(opener, short, "possible")
         for link in near.pairs
         if link.subject not in group_of or group_of[link.subject] is not group_of.get(link.other)
     ]
-    return groups, sorted(possible, key=lambda link: -link.score), _group(db, gallery, shared)
+    return groups, sorted(possible, key=lambda link: -link.score), _group(opener, shared)
 
 
 def _reach(gallery: Gallery, threshold: float) -> tuple[int, bool]:
@@ -89,8 +93,9 @@ def _duplicate(subject: str, other: str, pair: Pair) -> Duplicate:
     return Duplicate(subject, other, found.score, found.traits, pair.code, *words)
 
 
-def _group(db: Connection, gallery: int, pairs: list[Pair]) -> list[Group]:
+def _group(opener: Opener, pairs: list[Pair], code: str = "likely") -> list[Group]:
     """Link the pairs into groups, the surest first, leaving out those settled meanwhile."""
+    db, gallery = opener.db, opener.gallery.id
     numbers = {number for pair in pairs for number in (pair.subject, pair.other.subject)}
     named = subjects.by_number(db, gallery, subjects.present(db, gallery, sorted(numbers)))
     groups: dict[int, list[tuple[int, int]]] = {}
@@ -104,7 +109,8 @@ def _group(db: Connection, gallery: int, pairs: list[Pair]) -> list[Group]:
             continue
         if second in subjects.distinct_from(db, gallery, first):
             continue
-        links[ends] = _duplicate(named[first].name, named[second].name, pair)
+        case = opener.duplicate(second, replace(pair.other, subject=first), pair.code or code)
+        links[ends] = replace(_duplicate(named[first].name, named[second].name, pair), case=case)
         kept, joined = groups.setdefault(first, []), groups.setdefault(second, [])
         if kept is not joined:
             groups |= {number: kept for link in [*joined, ends] for number in link}

@@ -7,6 +7,7 @@ from ...storage.protection import audit, erasure, partials
 from ...storage.protection.redaction import Redactor
 from ...storage.register import galleries, samples, subjects
 from ...storage.register.galleries import GalleryRow
+from ..admin.receipts import copies_of_subject
 from ..dispatch.work import Work
 from ..gallery.refitting import refit_stale
 from ..requests import Delete, Search
@@ -38,14 +39,15 @@ def _erase(work: Work, request: Delete) -> None:
             [found.number] if found else [],
             "erase subject" if ids else "erase sample",
         )
+        copies = copies_of_subject(db, gallery, found.number) if found else []
         audit.record_subjects(db, work.job.actor, action, gallery, numbers, work.job.id)
         if ids:
             count = erasure.erase_id(db, gallery, request.subject, since if ids == ahead else 0)
-            work.report(db, Deleted(len(numbers), count))
+            work.report(db, Deleted(len(numbers), count, copies))
         else:
             assert found and request.sample is not None
             erasure.erase_samples(db, gallery.id, found.number, [request.sample])
-            work.report(db, Deleted(0, 1))
+            work.report(db, Deleted(0, 1, copies))
         jobs.forbid_retries(db, Search.kind, gallery.name)  # a probe may be theirs
         tasks.set_cursor(db, work.lease, 1)
 

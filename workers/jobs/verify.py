@@ -1,11 +1,14 @@
 """Checks a probe against one subject."""
 
+from dataclasses import replace
+
 from ...biometrics.answers import Answer, Decision, Ranked, Reason
 from ...biometrics.search.identify import verify
 from ...storage.errors import NotFoundError
 from ...storage.ledger.notes import ERASED
 from ...storage.protection import audit
 from ...storage.register import subjects
+from ..cases.visits import note_visit
 from ..dispatch.chunks import Parts
 from ..dispatch.work import Work
 from ..gallery.resident import gallery_of_one
@@ -28,6 +31,8 @@ def run(work: Work, request: Verify) -> None:
     with work.commit() as db:
         if not subjects.by_number(db, fitted.row.id, [number]):
             result = Verified(ERASED, error="the subject has been deleted")
+        if result.verified:
+            result = replace(result, last_matched=note_visit(db, fitted.row, number))
         action = f"verify: {result.decision or 'error'}"
         audit.record_subjects(db, work.job.actor, action, fitted.row, [number], work.job.id)
         work.finish(result)

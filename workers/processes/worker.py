@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 from ...biometrics.kernels.threads import CORES
 from ...storage.database import DATABASE_FILE
 from ...storage.ledger import sweeper, tasks
-from ...storage.register import galleries
 from ..dispatch.keeper import Keeper
 from ..errors import USER_ERRORS, BrokerError, JobError
 from ..requests import Queue
@@ -205,8 +204,7 @@ def _resident_thread(runner: "Runner") -> Iterator[None]:
             try:
                 if runner.run_next([Queue.RESIDENT]):
                     continue
-                for row in galleries.every(runner.home.store.db):
-                    runner.residents.get(row.name).warm_up()
+                runner.residents.warm_up()
             except Exception as error:  # this thread must outlive a full disk or a missing model
                 log.warning("bulk work put off", extra={"cause": type(error).__name__})
             resident_work.wait(1)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from ...biometrics.samples import Rejected
+from ...storage.register.fields import MAX_FIELDS
 from .entries import SourceError, cleaned
 from .headings import Header, key_of, listed, words_of
 
 ALL = "all"
-MAX_FIELDS = 200
 
 
 def field_name(text: str) -> str:

@@ -19,6 +19,7 @@ import redis
 from nacl.exceptions import CryptoError
 from nacl.secret import SecretBox
 
+from ...biometrics.errors import SettingError
 from ...storage.errors import LeaseLostError, NoRoomError, NotFoundError
 from ..dispatch.home import Home
 from ..errors import USER_ERRORS, BrokerError, JobError, JobFailedError
@@ -34,11 +35,14 @@ MAX_WAITING_CALLS = 1000
 
 METHODS = {
     *("submit", "progress", "outcomes", "jobs", "cancel", "retry", "status", "workers"),
+    "fields",
     *("matchers", "claim", "assignment", "note_try", "save_extracted", "renew", "give_up"),
     *("report_alive", "report_gone"),
 }
 _ONCE = {"cancel", "retry", "claim", "note_try"}  # a second run would differ from the first
-_ERRORS = {error.__name__: error for error in (LeaseLostError, NoRoomError, NotFoundError)}
+_ERRORS = {
+    error.__name__: error for error in (LeaseLostError, NoRoomError, NotFoundError, SettingError)
+}
 
 log = logging.getLogger("idsieve")
 

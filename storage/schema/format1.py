@@ -1,97 +1,17 @@
-"""The schema, as sqlite-utils migrations. A released migration never changes; add the next one.
+"""Format 1: galleries and the job ledger."""
 
-`PRAGMA user_version` counts the applied ones, so opening a current store does not import this.
-"""
-
-import json
 import secrets
-import textwrap
-import unicodedata
-from typing import Any
 
-from msgspec import msgpack
-from sqlite_utils import Database, Migrations
+from sqlite_utils import Database
 
-from . import vault
-
-migrations = Migrations("idsieve")
-
-_PASTED_MARKS = "\u200b\u200e\u200f\u202a\u202c\ufeff"
+from .scripts import run
 
 
-def migrate(connection: Any) -> None:
-    """Apply what is pending, inside the caller's transaction."""
-    db = Database(connection, execute_plugins=False)
-    migrations.apply(db)
-    db.execute(f"PRAGMA user_version = {len(migrations.applied(db))}")
-
-
-def _run(db: Database, script: str) -> None:
-    """`executescript` would commit the caller's transaction. Blank lines separate statements."""
-    for statement in textwrap.dedent(script).strip().split("\n\n"):
-        db.execute(statement)
-
-
-@migrations()
 def m001_galleries_and_ledger(db: Database) -> None:
-    _run(db, _GALLERIES)
-    _run(db, _LEDGER)
+    run(db, _GALLERIES)
+    run(db, _LEDGER)
     db.table("store").insert({"uid": secrets.token_hex(8)})
     db.table("galleries").insert({"name": "default"})
-
-
-@migrations()
-def m002_matchers_and_parts(db: Database) -> None:
-    """Format 1 left a default matcher unsaid until it had stored a sample, and staged parts."""
-    used = set(db.execute("SELECT name, modality FROM galleries JOIN tallies ON gallery = id"))
-    waiting = "SELECT inputs.rowid, gallery, kind FROM inputs JOIN jobs ON id = job"
-    for id, gallery, kind in db.execute(f"{waiting} WHERE length(data)").fetchall():
-        item = msgpack.decode(vault.unpadded(db.table("inputs").get(id)["data"]))
-        data = vault.padded(msgpack.encode(_as_entry_or_parts(**item)))
-        db.table("inputs").update(id, {"data": data})
-        if kind == "enroll":
-            used.add((gallery, item["modality"]))
-    _run(db, _MARKS)
-    released = {"face": "dlib-face", "finger": "minutiae", "palm": "competitive-code"}
-    for row in list(db.table("galleries").rows):
-        own = {name: spec for name, spec in released.items() if (row["name"], name) in used}
-        db.table("galleries").update(row["id"], {"matchers": own | json.loads(row["matchers"])})
-    db.table("jobs").add_column("code", str)
-    db.table("samples").create_index(["gallery", "digest"], "samples_by_file")
-    _tidy_ids(db)
-    for table, column in (("galleries", "name"), ("jobs", "gallery"), ("audit", "gallery")):
-        untidy = f"{column} != trim({column})"
-        db.execute(f"UPDATE OR IGNORE {table} SET {column} = trim({column}) WHERE {untidy}")
-
-
-def _tidy_ids(db: Database) -> None:
-    """Format 1 stored ids from Python as they came, in forms that nobody can ask for."""
-    named = "FROM subjects JOIN vault ON vault.id = name"
-    odd = f"SELECT gallery, number, name, data {named} WHERE data GLOB '*[^!-~]*'"
-    for gallery, number, blob, old in db.execute(odd).fetchall():
-        new = unicodedata.normalize("NFC", old.strip().strip(_PASTED_MARKS).strip())
-        new = "".join(" " if unicodedata.category(c) == "Cc" else c for c in new).strip()
-        if new == old:
-            continue
-        taken = f"SELECT 1 {named} WHERE gallery = ? AND bucket = ? AND data = ?"
-        while not new or db.execute(taken, [gallery, vault.bucket(new), new]).fetchone():
-            new += f"~{number}"
-        vault.blank(db.conn, [blob])
-        renamed = {"name": vault.put(db.conn, [new])[0], "bucket": vault.bucket(new)}
-        db.table("subjects").update((gallery, number), renamed)
-        db.execute(
-            "INSERT OR IGNORE INTO model_members SELECT ?, model FROM model_members"
-            " WHERE bucket = ?",
-            [vault.bucket(new), vault.bucket(old)],
-        )
-
-
-def _as_entry_or_parts(sample: Any, extraction: Any, error: str | None, **rest: Any) -> Any:
-    if error:
-        return [[], [rest | {"error": error}]]
-    if sample:
-        return rest | sample | {"path": rest["file"]}
-    return [[rest | (extraction or {"template": b""})], []]
 
 
 _GALLERIES = """
@@ -201,14 +121,6 @@ _GALLERIES = """
         subject INTEGER,             -- its number, which names nobody once it is erased
         subject_uid INTEGER
     )
-"""
-
-_MARKS = """
-    CREATE TABLE marks (            -- erasures by name: see protection/marks.py
-        mark INTEGER, at REAL, PRIMARY KEY (mark, at)
-    ) WITHOUT ROWID
-
-    INSERT OR IGNORE INTO marks SELECT 0, at FROM audit WHERE action = 'restore'
 """
 
 _LEDGER = """
