@@ -19,7 +19,7 @@ lint: .venv/test
 	$(BIN)/ruff format --check .
 	mkdir -p .venv/mypy && ln -sfn $(CURDIR) .venv/mypy/idsieve
 	cd .venv/mypy && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml \
-		idsieve/__init__.py idsieve/biometrics idsieve/storage idsieve/workers idsieve/cli
+		idsieve/__init__.py idsieve/biometrics idsieve/storage idsieve/workers idsieve/cli idsieve/web
 
 long: .venv/test redis
 	$(BIN)/pytest -m long -s

@@ -1,11 +1,12 @@
 """The commands on jobs."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..workers.results import Deduplicated, Evaluated
 from ..workers.service import Job
+from ..workers.shown import JobShown
 from . import options as opt
 from .identify import write_dedup_report
 from .models import write_evaluation
@@ -19,11 +20,6 @@ JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id.")]
 _COLUMNS = ("job", "kind", "gallery", "state", "progress", "submitted", "error")
 
 
-def _fields(job: Job) -> dict[str, Any]:
-    names = ("kind", "gallery", "state", "accepted", "done", "total", "created", "actor", "error")
-    return {"job": job.id} | {name: getattr(job, name) for name in names}
-
-
 def _row(job: Job) -> tuple[str, ...]:
     progress = f"{min(job.done, job.total)}/{job.total}" if job.total else ""
     return job.id, job.kind, job.gallery, job.state, progress, when(job.created), job.error or ""
@@ -35,7 +31,7 @@ def show_job(session: Session, id: JobId) -> None:
     with session.client() as client:
         job = client.job(id)
         result = client.result(id) if session.json and job.state == "done" else None
-    session.show(_fields(job) | {"result": result}, *table(_COLUMNS, [_row(job)]))
+    session.show(JobShown.of(job, result), *table(_COLUMNS, [_row(job)]))
 
 
 @command(app, "idsieve job list --limit 5", "list")
@@ -46,7 +42,7 @@ def list_jobs(
     """List the store's latest jobs."""
     with session.client() as client:
         jobs = client.jobs(limit)
-    session.show(list(map(_fields, jobs)), *table(_COLUMNS, map(_row, jobs)))
+    session.show(list(map(JobShown.of, jobs)), *table(_COLUMNS, map(_row, jobs)))
 
 
 @command(app, "idsieve job wait 5f3a9c0e12b47d68")

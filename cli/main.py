@@ -19,13 +19,14 @@ from . import (
     models,
     safekeeping,
     services,
+    serving,
     subjects,
     summary,
 )
 from .session import group
 
 app = group("Who is this, and is this person already enrolled? From faces, fingers and palms.")
-for part in (identify, subjects, summary, models, safekeeping, services, demo):
+for part in (identify, subjects, summary, models, safekeeping, services, serving, demo):
     app.add_typer(part.app)
 app.add_typer(subjects.subject_app, name="subject")
 app.add_typer(subjects.gallery_app, name="gallery")

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 from functools import singledispatch
 
-import msgspec
-
 from ..biometrics.answers import Reason
 from ..workers import results
 from .batches import search_counts, search_table

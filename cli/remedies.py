@@ -15,6 +15,8 @@ REMEDIES = {
     "not_written": "run `idsieve check`",
     "bad_dpi": "correct --dpi or the dpi column",
     "no_dpi": "state it with --dpi or a dpi column",
+    "cannot_listen": "choose another --port",
+    "needs_tls": "give --tls-cert and --tls-key, or name the proxy that adds TLS with --proxy",
     "claimed": "wait, or end the claim with `idsieve case claim N --release`",
     "contradiction": "see `idsieve subject show` and `idsieve case reopen`",
     "fields_left_out": "if they are right, use `idsieve subject set`",

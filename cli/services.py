@@ -6,11 +6,13 @@ from typing import Annotated
 import typer
 
 from ..biometrics.errors import SettingError
+from ..web.listening import Listening
 from ..workers.admin.status import Status
 from ..workers.dispatch.health import lacking
 from ..workers.errors import JobError
 from ..workers.processes.logs import log_as_json
 from ..workers.processes.worker import Role, make_store, serve
+from . import serving
 from .session import Exit, Session, command, group
 from .terminal import count, table, when
 
@@ -27,17 +29,37 @@ MetricsPort = Annotated[
 
 
 @command(app, "idsieve up")
-def up(session: Session, concurrency: Concurrency = 0, metrics_port: MetricsPort = 0) -> None:
+def up(
+    session: Session,
+    concurrency: Concurrency = 0,
+    metrics_port: MetricsPort = 0,
+    http: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, metavar="PORT", help="Serve the desk and the API too."),
+    ] = None,
+    host: serving.Host = Listening.host,
+    tls_cert: serving.Certificate = None,
+    tls_key: serving.Key = None,
+    proxy: serving.Proxies = None,
+    rate: serving.Rate = Listening.rate,
+) -> None:
     """Run the workers, and a private Redis unless IDSIEVE_BROKER names one."""
+    from ..web.server import as_child
     from ..workers.processes.supervisor import supervise, workers
 
+    modules, served = workers(concurrency, metrics_port), {}
+    if http:
+        where = serving.listening(http, host, tls_cert, tls_key, proxy, rate)
+        modules["web"], served = as_child(where), {"url": where.url(http)}
+
     def ready() -> None:
-        folder = str(session.settings.folder)
-        session.show({"ready": True, "store": folder}, f"Ready, for {folder}. Ctrl-C stops it.")
+        folder, at = str(session.settings.folder), f" at {served['url']}" if served else ""
+        line = f"Ready, for {folder}{at}. Ctrl-C stops it."
+        session.show({"ready": True, "store": folder} | served, line)
         sys.stdout.flush()
 
     log_as_json()
-    supervise(session.settings, workers(concurrency, metrics_port), ready)
+    supervise(session.settings, modules, ready)
 
 
 @command(app, "IDSIEVE_BROKER=redis://:PASSWORD@HOST idsieve worker --role extract")

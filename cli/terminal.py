@@ -8,6 +8,7 @@ from datetime import datetime
 import msgspec
 from rich.cells import cell_len, set_cell_size
 
+from ..workers.shown import shown
 from ..workers.sources.entries import printable
 from .remedies import with_remedies
 
@@ -26,7 +27,7 @@ def warn(*lines: str) -> None:
 
 def print_json(value: object) -> None:
     sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.encode(with_remedies(msgspec.to_builtins(value))) + b"\n")
+    sys.stdout.buffer.write(msgspec.json.encode(with_remedies(shown(value))) + b"\n")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> list[str]:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from ..biometrics.answers import SearchOptions
+from ..biometrics.errors import SettingError
 from ..storage.ledger.jobs import Job
 from .admin.status import Status
 from .callers import Caller
@@ -14,10 +15,13 @@ from .errors import USER_ERRORS
 from .requests import Duplicates, Enroll, Request, Search, Verify
 from .results import Enrolled, Found, Verified
 from .service import Patience, Service
-from .settings import Settings
+from .settings import Settings, read_secret
 from .sources import Listing
 from .sources.memory import Samples, entries_of
 from .validation import checked_entry, checked_fields, checked_id, gallery_name
+
+if TYPE_CHECKING:
+    from .transport.http import HttpService
 
 R = TypeVar("R")
 
@@ -46,6 +50,7 @@ def _noting_remedies() -> Iterator[None]:
 class Client:
     """Enrolls, searches and verifies in one gallery. Any number of threads may share it.
 
+    `store` is a folder, or a server's URL, which takes a `token`.
     A sample is a path, bytes, an open file, a PIL image or an array. Each modality takes one, a
     list, or a mapping from positions. `timeout` is in seconds, for calls that give none.
     """
@@ -57,10 +62,20 @@ class Client:
         on_progress: Callable[[Progress], None] = lambda progress: None,
         *,
         timeout: float | None = None,
+        token: str | None = None,
     ) -> None:
-        self.settings = store if isinstance(store, Settings) else Settings.from_environment(store)
         self.gallery, self.on_progress, self.timeout = gallery_name(gallery), on_progress, timeout
-        self._service, self._who = Service(self.settings), Caller.local()
+        self._who = Caller.local()
+        self._service: Service | HttpService
+        if isinstance(store, str) and store.lower().startswith(("http://", "https://")):
+            from .transport import http
+
+            self._service = http.HttpService(store, token or read_secret("IDSIEVE_TOKEN"))
+            return
+        if token:
+            raise SettingError("a token is for a server, whose address starts with https://")
+        self.settings = store if isinstance(store, Settings) else Settings.from_environment(store)
+        self._service = Service(self.settings)
 
     def __enter__(self) -> Self:
         return self

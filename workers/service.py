@@ -1,5 +1,6 @@
 """The one front door. Every interface says who is asking, and the service checks and records it."""
 
+import hashlib
 import logging
 import math
 import secrets
@@ -10,6 +11,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
+
+import msgspec
 
 from ..biometrics.errors import SettingError
 from ..storage.ledger import jobs
@@ -119,18 +122,35 @@ class Service:
 
     @explained()
     def detach(
-        self, who: Caller, gallery: str, request: Request[Any], listing: Listing | None = None
+        self,
+        who: Caller,
+        gallery: str,
+        request: Request[Any],
+        listing: Listing | None = None,
+        key: str | None = None,
     ) -> str:
-        """Hand a job to the workers, and return its id once all its input is committed."""
-        job = secrets.token_hex(8)
-        self._submit(job, who, gallery, request, listing, None)
+        """Hand a job to the workers, and return its id once all its input is committed.
+
+        The same `key` from the same caller names the same job, for as long as jobs are kept.
+        """
+        job = secrets.token_hex(8) if key is None else _hash(who.name, key).hex()
+        self._submit(job, who, gallery, request, listing, None, keyed=key is not None)
         return job
+
+    def work_in_background(self) -> None:
+        """For a server: whenever there is no broker, run detached jobs and keep galleries ready."""
+        self._link.work_in_background()
+
+    def unfinished_jobs(self, limit: int) -> int:
+        """How many jobs wait or run, counted up to `limit`."""
+        return jobs.count_unfinished(self._link.home().store.db, limit)
 
     @explained()
     def wait(self, who: Caller, job: str, patience: Patience | None = None) -> Any:
         """Wait for a job to end, and return its result. Raises `JobFailedError` if it failed."""
         self._link.broker()
-        self.job(who, job)
+        if (progress := self._progress(who, job)).job.state.ended:
+            return self._result(progress)
         try:
             return self._finish(job, patience or Patience())
         finally:
@@ -190,6 +210,7 @@ class Service:
         request: Request[Any],
         listing: Listing | None,
         patience: Patience | None,  # None: detached
+        keyed: bool = False,
     ) -> None:
         who.require(request.role, gallery := gallery_name(gallery))
         request = checked_request(request)
@@ -201,6 +222,8 @@ class Service:
         total = len(listing.entries) + len(listing.rejections)
         params = to_json(request.for_ledger())
         empty = Submission(job, request.kind, gallery, who.name, params, total, detached)
+        if keyed:
+            empty = replace(empty, fingerprint=_fingerprint(gallery, request, listing))
 
         def submit(submission: Submission) -> None:
             if home.submit(submission):
@@ -260,7 +283,7 @@ class Service:
         job, outcomes = progress.job, progress.outcomes
         if job.state != JobState.DONE:
             problem = f"{job.error} (job {job.id})" if job.error else f"job {job.id} is {job.state}"
-            raise JobFailedError(problem, job.code)
+            raise JobFailedError(problem, job.code if job.error else job.state)
         page = outcomes
         while len(page) == OUTCOME_PAGE:
             page = self._link.home().outcomes(job.id, len(outcomes))
@@ -269,6 +292,17 @@ class Service:
         if progress.has_fields:
             describe(result, partial(self._link.home().fields, job.gallery))
         return result
+
+
+def _hash(*values: object) -> bytes:
+    return hashlib.sha256(msgspec.msgpack.encode(values, enc_hook=str)).digest()[:8]
+
+
+def _fingerprint(gallery: str, request: Request[Any], listing: Listing) -> int:
+    entries = [_hash(entry) for entry in listing.entries]
+    return int.from_bytes(
+        _hash(gallery, request.kind, request, entries, listing.fields), signed=True
+    )
 
 
 def _may_see(who: Caller, job: Job) -> bool:

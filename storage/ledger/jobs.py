@@ -216,5 +216,10 @@ def take_outcomes(db: Connection, id: str) -> list[str]:
     return taken
 
 
+def count_unfinished(db: Connection, limit: int) -> int:
+    query = "SELECT count(*) FROM (SELECT 1 FROM jobs WHERE state IN ('queued', 'running') LIMIT ?)"
+    return db.execute(query, (limit,)).fetchone()[0]
+
+
 def count_by_state(db: Connection) -> dict[str, int]:
     return dict(db.execute("SELECT state, count(*) FROM jobs GROUP BY state").fetchall())

@@ -131,6 +131,12 @@ def depths(db: Connection) -> dict[str, int]:
     return dict(db.execute(query).fetchall())
 
 
+def count_in(db: Connection, queue: str) -> int:
+    """The inputs of a queue's tasks, waiting or running."""
+    query = "SELECT total(size) FROM tasks WHERE state IN ('queued', 'running') AND queue = ?"
+    return int(db.execute(query, (queue,)).fetchone()[0])
+
+
 def any_crashed(db: Connection, queue: str) -> bool:
     """Whether the queue has a task, waiting or running, that a worker died on."""
     query = "SELECT 1 FROM tasks WHERE state IN ('queued', 'running') AND queue = ? AND crashes"

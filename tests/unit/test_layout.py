@@ -10,13 +10,15 @@ import pytest
 from tests.support.datasets import ROOT
 
 MAY_IMPORT = {
-    "cli": {"workers", "biometrics"},  # for the names of options
+    "cli": {"workers", "biometrics", "web"},  # for the names of options, and to start the server
+    "web": {"workers", "biometrics"},
     "workers": {"storage", "biometrics"},
     "storage": set(),
     "biometrics": set(),
 }
 ONLY_IN = {
     "cli": {"typer", "rich"},
+    "web": {"fastapi", "starlette", "uvicorn"},
     "workers": {"celery", "kombu", "redis"},
     "storage": {"sqlcipher3", "sqlite3", "sqlite_utils"},
 }
@@ -71,7 +73,7 @@ def test_no_test_imports_a_benchmark():
 
 
 def test_all_sql_is_in_storage():
-    for layer in ("cli", "workers", "biometrics"):
+    for layer in ("cli", "web", "workers", "biometrics"):
         for path in (ROOT / layer).rglob("*.py"):
             assert "db.execute" not in path.read_text(), path
 
@@ -89,9 +91,16 @@ def test_the_wheel_lists_every_package():
 def test_the_command_starts_without_the_heavy_libraries():
     code = "import sys, idsieve.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "numba", "PIL", "celery", "redis", "sqlite_utils", "rich.console"} & set(
-        loaded
-    )
+    assert not {
+        "numpy",
+        "numba",
+        "PIL",
+        "celery",
+        "redis",
+        "sqlite_utils",
+        "rich.console",
+        "fastapi",
+    } & set(loaded)
 
 
 def test_the_command_reference_is_current_and_every_command_has_an_example():

@@ -2,6 +2,7 @@
 
 import io
 import re
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,8 +39,22 @@ def export_subject(register: Register, name: str, folder: Path | None = None) ->
     folder = folder or Path("export-" + re.sub(r"[^\w-]", "_", name)[:60])
     if folder.exists() and any(folder.iterdir()):
         raise JobError(f"{folder} is not empty; name a new folder")
-    subject = register.subject(name)
+    files = subject_files(register, name)
+    return [write_private(folder / name, data) for name, data in files.items()]
+
+
+def subject_archive(register: Register, name: str) -> bytes:
+    """The same files as one zip file, which never touches the disk."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as zipped:
+        for file, data in subject_files(register, name).items():
+            zipped.writestr(file, data)
+    return archive.getvalue()
+
+
+def subject_files(register: Register, name: str) -> dict[str, bytes]:
     register.record("export", name)
+    subject = register.subject(name)
     # Who else the subject was compared with is those people's data.
     record = msgspec.to_builtins(subject) | {"events": register.events(-1, name)}
     del record["distinct"], record["cases"]
@@ -48,17 +63,17 @@ def export_subject(register: Register, name: str, folder: Path | None = None) ->
     for sample in subject.samples:
         stem = "-".join(filter(None, (str(sample.sample), sample.modality, sample.position)))
         if image := samples.crop(register.store.db, sample.sample):
-            files[f"{stem}-kept{_suffix(image)}"] = image
+            files[f"{stem}-kept{suffix_of(image)}"] = image
         if template := samples.template(register.store.db, sample.sample):
             files[f"{stem}.template"] = template
             matcher = load_matcher(specs[sample.modality])
             current = matcher.stamp == sample.matcher
             if current and (standard := matcher.export(matcher.stack([template])[0])):
                 files[f"{stem}.{standard[0].lstrip('.')}"] = standard[1]
-    return [write_private(folder / name, data) for name, data in files.items()]
+    return files
 
 
-def _suffix(data: bytes) -> str:
+def suffix_of(data: bytes) -> str:
     from PIL import Image, UnidentifiedImageError
 
     try:

@@ -63,25 +63,31 @@ def by_subject(parts: Iterable[S]) -> dict[str, list[S]]:
     return groups
 
 
-def read_chunks(listing: Listing) -> Iterator[list[Row]]:
-    """Read the listed files, a chunk at a time. Never yields an empty chunk."""
+def read_subjects(listing: Listing) -> Iterator[list[Entry | Rejected]]:
+    """Read the listed files, a subject at a time. Subjects with no file to read come last."""
     unlisted = by_subject(listing.rejections)
     entries: dict[str, list[Entry]] = defaultdict(list)
     for entry in listing.entries:
         entries[entry.subject].append(entry)
-    chunk: list[Row] = []
     for subject, own in entries.items():
         if fields := tuple(listing.fields.get(subject, {}).items()):
             own = [replace(entry, fields=fields) for entry in own]
-        chunk += map(_row, [*unlisted.pop(subject, []), *_read_subject(own)])
-        if len(chunk) >= CHUNK_SAMPLES or size_of(chunk) >= CHUNK_BYTES:
+        yield [*unlisted.pop(subject, []), *_read_subject(own)]
+    for rejected in unlisted.values():
+        for start in range(0, len(rejected), MAX_SUBJECT_FILES):
+            yield list(rejected[start : start + MAX_SUBJECT_FILES])
+
+
+def read_chunks(listing: Listing) -> Iterator[list[Row]]:
+    """Never yields an empty chunk. Rejections cost no work, so a chunk takes many."""
+    chunk: list[Row] = []
+    samples = size = 0
+    for files in read_subjects(listing):
+        chunk += map(_row, files)
+        samples, size = samples + sum(isinstance(f, Entry) for f in files), size + size_of(files)
+        if samples >= CHUNK_SAMPLES or size >= CHUNK_BYTES or len(chunk) >= MAX_SUBJECT_FILES:
             yield chunk
-            chunk = []
-    for rejected in (one for own in unlisted.values() for one in own):
-        chunk.append(_row(rejected))
-        if len(chunk) >= MAX_SUBJECT_FILES:
-            yield chunk
-            chunk = []
+            chunk, samples, size = [], 0, 0
     if chunk:
         yield chunk
 

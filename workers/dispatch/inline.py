@@ -7,8 +7,9 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import psutil
 
@@ -38,7 +39,8 @@ class Inline:
         self._lock = threading.Lock()
         self._cores = threading.Semaphore(CORES)
         self._resident = threading.Lock()  # enrollments side by side would only undo each other
-        self._aside = ThreadPoolExecutor(CORES, "inline")
+        self._aside = ThreadPoolExecutor(CORES + 2, "inline")
+        self._ran, self._winding_up = threading.Condition(), False
         self._swept = 0.0
 
     def step(self, job: Job, seconds: float = math.inf) -> None:
@@ -52,7 +54,30 @@ class Inline:
             return
         large = job.chunks > 0 and job.total >= HELPERS_FROM
         if not self._run_next(job.id, job.id, helped=self._after_crash() or large):
-            time.sleep(IDLE_SECONDS)
+            with self._ran:
+                self._ran.wait(IDLE_SECONDS)
+
+    def work_on(self, queues: list[Queue]) -> None:
+        """Run every job's tasks from these queues, as a worker would, until there are none."""
+        db, turn = self._runner.home.store.db, object()
+        try:
+            while not self._winding_up:
+                extracting = Queue.EXTRACT in queues
+                large = extracting and tasks.count_in(db, Queue.EXTRACT) >= HELPERS_FROM
+                helped = (self._after_crash() and extracting) or large
+                helped |= turn in self._helped and tasks.count_in(db, Queue.EXTRACT) > 0
+                if self._run_next(None, turn, helped, queues):
+                    continue
+                if not helped:
+                    break
+                time.sleep(IDLE_SECONDS)
+        finally:
+            self.done_with(turn)
+        if Queue.RESIDENT in queues and not self._winding_up:
+            self._runner.residents.warm_up()
+
+    def wind_up(self) -> None:
+        self._winding_up = True
 
     def finish_others(self, aside: bool = False) -> None:
         """Run what no worker is there for: upkeep, and the jobs of commands that were killed."""
@@ -78,15 +103,23 @@ class Inline:
             sweeper.sweep(store, is_dead)
         return tasks.any_crashed(store.db, Queue.EXTRACT)
 
-    def _run_next(self, job: str | None, owner: object, helped: bool) -> bool:
+    def _run_next(
+        self, job: str | None, owner: object, helped: bool, among: Iterable[Queue] = Queue
+    ) -> bool:
         if helped:
             self._keep_helpers(owner)
         db = self._runner.home.store.db
-        queues = [queue for queue in Queue if not (helped and queue == Queue.EXTRACT)]
+        queues = [queue for queue in among if not (helped and queue == Queue.EXTRACT)]
         if not (due := [queue for queue in queues if tasks.next_in_turn(db, [queue], job)]):
             return False
-        with self._resident if Queue.RESIDENT in due else self._cores:
-            return self._runner.run_next(due, job)
+        # Upkeep takes minutes, and must not hold what a search or an enrollment waits for.
+        quick = [queue for queue in due if queue != Queue.UPKEEP]
+        gate = self._resident if Queue.RESIDENT in due else self._cores if quick else nullcontext()
+        with gate:
+            ran = self._runner.run_next(quick or due, job)
+        with self._ran:
+            self._ran.notify_all()
+        return ran
 
     def _keep_helpers(self, owner: object) -> None:
         """Extraction in processes of its own: on every core, and a crash takes only one sample."""

@@ -28,9 +28,9 @@ class Keeper:
     def always(self, call: Callable[[], object]) -> None:
         self._due[call] = 0
 
-    def close(self) -> None:
+    def close(self, patience: float = 0) -> None:
         self._stopped.set()
-        self._thread.join(self._seconds)
+        self._thread.join(max(self._seconds, patience))
 
     def _loop(self) -> None:
         while not self._stopped.wait(self._seconds):

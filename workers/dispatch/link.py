@@ -2,11 +2,13 @@
 
 import threading
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...storage.database import DATABASE_FILE, Store
 from ...storage.ledger.jobs import STAGING_SECONDS
 from ..errors import BrokerError, JobError
+from ..requests import Queue
 from ..settings import Settings
 from ..transport.private_broker import find_broker
 from .home import Home
@@ -16,6 +18,9 @@ if TYPE_CHECKING:
     from ..transport.broker import Broker
     from .inline import Inline
 
+BACKGROUND_SECONDS = 0.2
+WIND_UP_SECONDS = 20
+
 
 class Link:
     def __init__(self, settings: Settings) -> None:
@@ -24,7 +29,7 @@ class Link:
         self._home: Home | None = None
         self._inline: Inline | None = None
         self._keeper: Keeper | None = None
-        self._closed = False
+        self._closed = self._working = False
 
     @property
     def has_store(self) -> bool:
@@ -84,8 +89,21 @@ class Link:
         return Broker(url, store, self.settings.cluster_key)
 
     def is_alone(self) -> bool:
-        """Whether nothing but this process will run a job."""
-        return self.broker() is None and not self.home().workers()
+        """Whether nothing but a thread that waits for a job will run it."""
+        return not self._working and self.broker() is None and not self.home().workers()
+
+    def work_in_background(self) -> None:
+        def work(queues: list[Queue]) -> None:
+            if self.broker() is None:
+                self.inline.work_on(queues)
+
+        self.home(create=True)
+        self._working, inline = True, self.inline
+        for queues in ([Queue.UPKEEP], [Queue.SEARCH, Queue.EXTRACT, Queue.RESIDENT]):
+            keeper = Keeper(BACKGROUND_SECONDS)
+            keeper.always(partial(work, queues))
+            self._closing.callback(keeper.close, WIND_UP_SECONDS)
+        self._closing.callback(inline.wind_up)
 
     @property
     def inline(self) -> "Inline":

@@ -1,0 +1,1 @@
+"""The HTTP API and the desk, on the one service. Routes and pages; no rules."""
