@@ -79,6 +79,8 @@ class Link:
     def has_no_workers(self) -> bool:
         """Whether nothing shows that workers will ever come for a job that is left here."""
         broker, home = self.broker(), self.home()
+        if self._working and broker is None:
+            return False
         if not isinstance(home, Home) or (broker and not broker.binding) or home.workers():
             return False
         return not (broker and broker.binding and broker.binding.require_own(home.store))
