@@ -8,10 +8,18 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import pytest
 
+from idsieve.workers.client import Client
+from idsieve.workers.dispatch import overruns, runner
+from idsieve.workers.errors import JobFailedError
+from idsieve.workers.jobs import reextract
+from idsieve.workers.requests import Reextract
+from idsieve.workers.results import Reextracted
 from idsieve.workers.transport.private_broker import find_server, socket_path
 from tests.support.deployment import Node, free_port, redis_server, wait_for
 from tests.support.faults import Traps, child, log_lines, wait_until_gone
@@ -179,6 +187,23 @@ def test_a_probe_that_stalls_the_search_worker_fails_and_ends_it(tmp_path, enrol
         assert worker.wait(30) != 0
 
 
+def test_a_task_that_goes_on_committing_has_no_limit(tmp_path, enrolled, monkeypatch):
+    def slowly(work, request):
+        for done in range(30):
+            time.sleep(0.05)
+            work.show_progress(done, 30)
+        work.finish(Reextracted(renewed=30))
+
+    monkeypatch.setattr(runner, "RENEW_SECONDS", 0.1)
+    monkeypatch.setattr(overruns, "WHOLE_GALLERY", 1)
+    monkeypatch.setattr(reextract, "run", slowly)
+    with Client(replace(machine(tmp_path, enrolled).settings, task_seconds=1)) as client:
+        assert client.run(Reextract()).renewed == 30
+        monkeypatch.setattr(reextract, "run", lambda *given: (time.sleep(2), slowly(*given)))
+        with pytest.raises(JobFailedError, match="no progress for 1 s"):
+            client.run(Reextract())
+
+
 @pytest.mark.long
 def test_a_sample_that_stalls_its_decoder_fails_alone(tmp_path, enrolled, people):
     node = machine(tmp_path, enrolled, IDSIEVE_TASK_SECONDS="15")
@@ -192,9 +217,9 @@ LOCKED_UP = """
 import ctypes, pathlib, time
 from idsieve.workers.processes import vitals
 
-vitals.LEASE_SECONDS = 1
-vitals.die_if_locked_up(vitals.Settings(pathlib.Path(), frozen_seconds=1))
-time.sleep(3.5)
+vitals.LEASE_SECONDS = 2
+vitals.die_if_locked_up(vitals.Settings(pathlib.Path(), task_seconds=1))
+time.sleep(4.5)
 print("lives", flush=True)
 ctypes.PyDLL(None).sleep(60)
 """

@@ -14,10 +14,20 @@ WHOLE_GALLERY = 100  # times the limit, for fitting, evaluating and the like: 8 
 _endings: list[Callable[[JobError], None]] = []
 
 
-def time_limit(lease: Lease, task_seconds: float, in_worker: bool) -> float:
-    if in_worker and lease.queue == Queue.SEARCH and lease.size <= FILES:
-        return task_seconds * PROBE
-    return task_seconds * (WHOLE_GALLERY if lease.closing else max(1, lease.size / FILES))
+class Timer:
+    """The time since a task began or last committed, counted in turns so that Ctrl-Z costs none."""
+
+    def __init__(self, lease: Lease, task_seconds: float, in_worker: bool) -> None:
+        share = PROBE if in_worker and lease.queue == Queue.SEARCH else 1
+        share = WHOLE_GALLERY if lease.closing else max(share, lease.size / FILES)
+        self.limit, self._spent = task_seconds * share, 0.0
+
+    def restart(self) -> None:
+        self._spent = 0
+
+    def is_up_after(self, seconds: float) -> bool:
+        self._spent += seconds
+        return self._spent >= self.limit
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Claims tasks and runs them. Celery workers and in-process commands both use it."""
 
-import itertools
 import logging
 import os
 import signal
@@ -8,7 +7,7 @@ import socket
 import threading
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -89,9 +88,10 @@ class Runner:
         if lease is None:
             return False
         started, about = time.perf_counter(), {"job": lease.job, "queue": lease.queue}
+        timer = overruns.Timer(lease, self._task_seconds, self._replaceable)
         try:
-            with self.keeper.repeating(self._minder(lease)):
-                self._run(lease)
+            with self.keeper.repeating(lambda: self._mind(lease, timer)):
+                self._run(lease, timer)
         except LeaseLostError:
             log.info("task dropped", extra=about)
         except (*PASSING_ERRORS, KeyboardInterrupt, SystemExit):
@@ -110,21 +110,14 @@ class Runner:
             log.debug("task done", extra=about | {"ms": ms})
         return True
 
-    def _minder(self, lease: Lease) -> Callable[[], None]:
-        """Renews the lease until the time is up. It counts turns, so that a pause costs no time."""
-        limit = overruns.time_limit(lease, self._task_seconds, self._replaceable)
-        turns = itertools.count(1)
-
-        def mind() -> None:
-            if next(turns) * RENEW_SECONDS < limit:
-                self.home.renew(lease)
-            else:
-                self._overrun(lease, limit)
-
-        return mind
+    def _mind(self, lease: Lease, timer: overruns.Timer) -> None:
+        if timer.is_up_after(RENEW_SECONDS):
+            self._overrun(lease, timer.limit)
+        else:
+            self.home.renew(lease)
 
     def _overrun(self, lease: Lease, limit: float) -> None:
-        error = JobError(f"a task did not end within {limit:g} s", "overrun")
+        error = JobError(f"a task made no progress for {limit:g} s", "overrun")
         # A sample that stalls its decoder is found like one that crashes it, and fails alone.
         if not (self._replaceable and lease.queue == Queue.EXTRACT):
             with suppress(*PASSING_ERRORS):
@@ -134,14 +127,14 @@ class Runner:
             os.kill(os.getpid(), signal.SIGKILL)
         overruns.end_command(JobError(f"{error} (job {lease.job})", error.code))
 
-    def _run(self, lease: Lease) -> None:
+    def _run(self, lease: Lease, timer: overruns.Timer) -> None:
         if lease.queue == Queue.EXTRACT:
             self.home.save_extracted(lease, extract_chunk(self.home, lease), True)
             return
         from .work import Work
 
         extracted = extract_chunk(self.home, lease) if lease.queue == Queue.SEARCH else {}
-        work = Work(self.home, lease, self.residents, extracted)
+        work = Work(self.home, lease, self.residents, extracted, timer.restart)
         import_module(f"..jobs.{work.job.kind}", __package__).run(work, work.request)
         self.home.announce(lease.job)
 

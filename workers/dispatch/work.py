@@ -1,6 +1,6 @@
 """What a job's module gets for one task: its inputs, its gallery, and the way to commit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -18,12 +18,17 @@ from .home import Home
 
 class Work:
     def __init__(
-        self, home: Home, lease: Lease, residents: Residents, extracted: dict[int, Parts]
+        self,
+        home: Home,
+        lease: Lease,
+        residents: Residents,
+        extracted: dict[int, Parts],
+        on_commit: Callable[[], None] = lambda: None,
     ) -> None:
         self.home, self.store, self.lease = home, home.store, lease
         self.job = jobs.get(self.store.db, lease.job)
         self.request = requests.decode(self.job.kind, self.job.params)
-        self._residents, self._extracted = residents, extracted
+        self._residents, self._extracted, self._on_commit = residents, extracted, on_commit
 
     @cached_property
     def resident(self) -> Resident:
@@ -56,6 +61,7 @@ class Work:
         with (self.store.write_lightly if lightly else self.store.write)() as db:
             tasks.fence(db, self.lease)
             yield db
+        self._on_commit()
 
     def report(self, db: Connection, outcome: object) -> None:
         jobs.add_outcome(db, self.job.id, self.lease.ordinal, requests.to_json(outcome))

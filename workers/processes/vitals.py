@@ -28,8 +28,8 @@ def end(cause: str) -> NoReturn:
 
 
 def die_if_locked_up(settings: Settings) -> None:
-    """Code that keeps the GIL stops every thread that watches, so the kernel watches too."""
-    seconds = LEASE_SECONDS + settings.frozen_seconds
+    """Code that keeps the GIL stops every thread that watches, so the kernel keeps the time."""
+    seconds = LEASE_SECONDS + settings.task_seconds
     Keeper(1).always(lambda: signal.setitimer(signal.ITIMER_REAL, seconds))
 
 
