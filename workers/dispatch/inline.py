@@ -1,31 +1,25 @@
 """Runs jobs in a command's own process, through the same ledger, when there is no broker."""
 
 import math
-import select
-import signal
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
-
-import psutil
+from typing import TYPE_CHECKING
 
 from ...biometrics.kernels.threads import CORES
 from ...storage.ledger import sweeper, tasks
 from ...storage.ledger.jobs import Job
-from ..errors import USER_ERRORS, JobError
-from ..processes import vitals
-from ..processes.stopping import stop
 from ..requests import Queue
 from ..settings import Settings
 from .home import Home
-from .runner import Runner, is_dead
+from .runner import IDLE_SECONDS, Runner, is_dead
+
+if TYPE_CHECKING:
+    from .helpers import Helpers
 
 HELPERS_FROM = 40  # inputs: about here, using every core repays starting the processes
-IDLE_SECONDS = 0.02
 
 
 class Inline:
@@ -33,8 +27,7 @@ class Inline:
 
     def __init__(self, settings: Settings, home: Home) -> None:
         self._settings, self._runner = settings, Runner(home, settings.task_seconds)
-        self._stopped = vitals.Stopped(settings)
-        self._helpers: list[psutil.Popen] = []
+        self._helpers: Helpers | None = None
         self._helped: set[object] = set()  # the jobs that the helpers are kept for
         self._lock = threading.Lock()
         self._cores = threading.Semaphore(CORES)
@@ -122,51 +115,21 @@ class Inline:
         return ran
 
     def _keep_helpers(self, owner: object) -> None:
-        """Extraction in processes of its own: on every core, and a crash takes only one sample."""
+        from .helpers import Helpers
+
         with self._lock:
             self._helped.add(owner)
-            if any((helper.poll() or 0) > 0 for helper in self._helpers):
-                raise JobError("an extraction process stopped with an error")
-            self._stopped.kill_frozen(self._helpers)
-            for crashed in [helper for helper in self._helpers if helper.poll() is not None]:
-                crashed.communicate()
-                self._helpers.remove(crashed)
-            command = [sys.executable, "-m", __name__]
-            # With a process on every core, BLAS's spinning threads make extraction far slower.
-            env = {"OPENBLAS_NUM_THREADS": "1"} | self._settings.environment()
-            while len(self._helpers) < CORES:
-                self._helpers.append(psutil.Popen(command, stdin=subprocess.PIPE, env=env))
+            self._helpers = self._helpers or Helpers(self._settings)
+            self._helpers.keep_running()
 
     def done_with(self, owner: object) -> None:
         with self._lock:
             self._helped.discard(owner)
-            if self._helped:
-                return
-            stop(self._helpers)
-            while self._helpers:
-                self._helpers.pop().communicate()
+            if self._helpers and not self._helped:
+                self._helpers.stop()
 
     def close(self) -> None:
         self._aside.shutdown(cancel_futures=True)
         self._helped.clear()
         self.done_with(None)
         self._runner.close()
-
-
-def _help() -> None:
-    """Extract until the parent stops this process, or dies and so closes its standard input."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # its task is given back, not lost
-    settings = Settings.from_environment()
-    runner = Runner(Home(settings.open_store()), settings.task_seconds, replaceable=True)
-    vitals.die_if_locked_up(settings)
-    wait = 0.0
-    while not select.select([sys.stdin], [], [], wait)[0]:
-        wait = 0 if runner.run_next([Queue.EXTRACT]) else IDLE_SECONDS
-
-
-if __name__ == "__main__":
-    try:
-        _help()
-    except USER_ERRORS as error:
-        sys.exit(f"error: {error}")

@@ -27,6 +27,7 @@ from .keeper import Keeper
 if TYPE_CHECKING:
     from ..gallery.resident import Residents
 
+IDLE_SECONDS = 0.02  # between looks at the ledger, where no broker says that there is work
 RENEW_SECONDS = LEASE_SECONDS / 6
 
 log = logging.getLogger("idsieve")
