@@ -1,0 +1,85 @@
+"""Finds hands and their joints, with the two networks of Zhang et al., "MediaPipe Hands" (2020)."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..model_files import cached_file, find_models, onnx_session
+from ..model_list import HAND_LANDMARKS, PALM_DETECTOR
+from .views import Photo, View
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+MODELS = (PALM_DETECTOR, HAND_LANDMARKS)
+DETECTOR_SIDE, JOINTS_SIDE = 192, 224
+WRIST, INDEX, MIDDLE, RING, LITTLE = 0, 5, 9, 13, 17  # a finger's knuckle; its joints follow
+KNUCKLES = [INDEX, MIDDLE, RING, LITTLE]
+_FIRM = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]  # the joints that frame a hand
+_ANCHORS = np.concatenate(
+    [
+        np.repeat((np.mgrid[:cells, :cells][::-1].reshape(2, -1).T + 0.5) / cells, boxes, axis=0)
+        for cells, boxes in ((24, 2), (12, 6))
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Hand:
+    joints: np.ndarray  # (21,) places in the photo
+    solid: np.ndarray  # (21, 3) the same in metres, around the hand's middle
+    presence: float  # how surely it is a hand, from 0 to 1
+    rightness: float  # how surely it is a right hand, in a photo that is not mirrored
+
+    @property
+    def view(self) -> View:
+        """The square in which the network expects this hand."""
+        up = self.joints[[INDEX, RING, MIDDLE, MIDDLE]].mean() - self.joints[WRIST]
+        up /= abs(up)
+        turned = self.joints[_FIRM] / up
+        low, high = (complex(edge(turned.real), edge(turned.imag)) for edge in (np.min, np.max))
+        length, width = (high - low).real, (high - low).imag
+        return View(((low + high) / 2 + 0.1 * length) * up, 2 * max(length, width) * up)
+
+
+def spot_hands(photo: Photo, view: View, least: float, most: int) -> list[tuple[float, View]]:
+    """The likeliest places of hands in a view, each with the detector's belief from 0 to 1."""
+    boxes, logits = _run(networks()[0], photo.show(view, DETECTOR_SIDE))
+    beliefs, boxes = (1 + np.tanh(logits[:, 0] / 2)) / 2, boxes.reshape(-1, 9, 2) / DETECTOR_SIDE
+    places = view.place(*(boxes + _ANCHORS[:, None]).transpose(2, 0, 1))
+    sizes, found = boxes[:, 1].max(axis=1) * abs(view.up), []
+    while len(found) < most and beliefs[best := beliefs.argmax()] >= least and sizes[best] > 1:
+        near = np.abs(places[:, 0] - places[best, 0]) < sizes[best] / 2
+        weights = np.where(near & (beliefs >= beliefs[best] / 2), beliefs, 0)
+        centre, _, wrist, _, middle, *_ = np.average(places, 0, weights)
+        up = np.average(sizes, 0, weights) * np.exp(1j * np.angle(middle - wrist))
+        found.append((float(beliefs[best]), View(centre + up / 2, 2.6 * up)))
+        beliefs = np.where(near, 0, beliefs)
+    return found
+
+
+def read_hand(photo: Photo, view: View) -> Hand:
+    flat, [presence], [rightness], solid = _run(networks()[1], photo.show(view, JOINTS_SIDE))
+    x, y, _ = flat.reshape(-1, 3).T / JOINTS_SIDE
+    rightness = 1 - rightness if view.mirrored else rightness
+    return Hand(view.place(x, y), solid.reshape(-1, 3), float(presence), float(rightness))
+
+
+@cache
+def networks() -> list["InferenceSession"]:
+    def convert(*paths: object) -> None:
+        from . import tflite_graph  # slow to import, and needed once
+
+        tflite_graph.convert(*paths)
+
+    return [
+        onnx_session(cached_file(f"{path.stem}-{model.sha256[:8]}-1.onnx", partial(convert, path)))
+        for model, path in zip(MODELS, find_models(MODELS), strict=True)
+    ]
+
+
+def _run(network: "InferenceSession", pixels: np.ndarray) -> list[np.ndarray]:
+    image = pixels.transpose(2, 0, 1)[np.newaxis] * np.float32(1 / 255)
+    return [output[0] for output in network.run(None, {"image": image})]
