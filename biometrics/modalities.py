@@ -83,6 +83,7 @@ PALM = Modality(
     spellings={side: side for side in SIDES},
     codes={"0": None, "20": None, "21": "right", "23": "left"}
     | {word: side for side, words in _SIDE_WORDS.items() for word in words},
+    splitter="matchers.palm.hands:split_hand",
 )
 MODALITIES = {one.name: one for one in (FACE, FINGER, PALM)}
 DEFAULT_MATCHERS = {name: one.matcher for name, one in MODALITIES.items() if one.matcher}

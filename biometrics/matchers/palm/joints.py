@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 MODELS = (PALM_DETECTOR, HAND_LANDMARKS)
 DETECTOR_SIDE, JOINTS_SIDE = 192, 224
 WRIST, INDEX, MIDDLE, RING, LITTLE = 0, 5, 9, 13, 17  # a finger's knuckle; its joints follow
+THUMB_TIP = 4
 KNUCKLES = [INDEX, MIDDLE, RING, LITTLE]
+SKIN_TINT = np.array([1, 0.78, 0.68], np.float32).reshape(3, 1, 1)  # for grey photos
 _FIRM = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]  # the joints that frame a hand
 _ANCHORS = np.concatenate(
     [
@@ -29,9 +32,17 @@ _ANCHORS = np.concatenate(
 @dataclass(frozen=True)
 class Hand:
     joints: np.ndarray  # (21,) places in the photo
-    solid: np.ndarray  # (21, 3) the same in metres, around the hand's middle
     presence: float  # how surely it is a hand, from 0 to 1
     rightness: float  # how surely it is a right hand, in a photo that is not mirrored
+
+    @property
+    def size(self) -> float:
+        """From the wrist to the middle knuckle, in pixels."""
+        return abs(self.joints[MIDDLE] - self.joints[WRIST])
+
+    @property
+    def middle(self) -> complex:
+        return (self.joints[MIDDLE] + self.joints[WRIST]) / 2
 
     @property
     def view(self) -> View:
@@ -44,35 +55,36 @@ class Hand:
         return View(((low + high) / 2 + 0.1 * length) * up, 2 * max(length, width) * up)
 
 
-def spot_hands(photo: Photo, view: View, least: float, most: int) -> list[tuple[float, View]]:
-    """The likeliest places of hands in a view, each with the detector's belief from 0 to 1."""
+def spot_hands(photo: Photo, view: View, least: float, most: int) -> list[View]:
+    """The likeliest places of hands in a view, of which the detector's belief is at `least` so."""
     boxes, logits = _run(networks()[0], photo.show(view, DETECTOR_SIDE))
     beliefs, boxes = (1 + np.tanh(logits[:, 0] / 2)) / 2, boxes.reshape(-1, 9, 2) / DETECTOR_SIDE
     places = view.place(*(boxes + _ANCHORS[:, None]).transpose(2, 0, 1))
-    sizes, found = boxes[:, 1].max(axis=1) * abs(view.up), []
+    sizes = boxes[:, 1].max(axis=1) * abs(view.up)
+    found: list[View] = []
     while len(found) < most and beliefs[best := beliefs.argmax()] >= least and sizes[best] > 1:
         near = np.abs(places[:, 0] - places[best, 0]) < sizes[best] / 2
         weights = np.where(near & (beliefs >= beliefs[best] / 2), beliefs, 0)
         centre, _, wrist, _, middle, *_ = np.average(places, 0, weights)
         up = np.average(sizes, 0, weights) * np.exp(1j * np.angle(middle - wrist))
-        found.append((float(beliefs[best]), View(centre + up / 2, 2.6 * up)))
+        found.append(View(centre + up / 2, 2.6 * up))
         beliefs = np.where(near, 0, beliefs)
     return found
 
 
 def read_hand(photo: Photo, view: View) -> Hand:
-    flat, [presence], [rightness], solid = _run(networks()[1], photo.show(view, JOINTS_SIDE))
+    flat, [presence], [rightness], _ = _run(networks()[1], photo.show(view, JOINTS_SIDE))
     x, y, _ = flat.reshape(-1, 3).T / JOINTS_SIDE
     rightness = 1 - rightness if view.mirrored else rightness
-    return Hand(view.place(x, y), solid.reshape(-1, 3), float(presence), float(rightness))
+    return Hand(view.place(x, y), float(presence), float(rightness))
 
 
 @cache
 def networks() -> list["InferenceSession"]:
-    def convert(*paths: object) -> None:
+    def convert(source: Path, target: Path) -> None:
         from . import tflite_graph  # slow to import, and needed once
 
-        tflite_graph.convert(*paths)
+        tflite_graph.convert(source, target)
 
     return [
         onnx_session(cached_file(f"{path.stem}-{model.sha256[:8]}-1.onnx", partial(convert, path)))
@@ -81,5 +93,9 @@ def networks() -> list["InferenceSession"]:
 
 
 def _run(network: "InferenceSession", pixels: np.ndarray) -> list[np.ndarray]:
-    image = pixels.transpose(2, 0, 1)[np.newaxis] * np.float32(1 / 255)
+    planes = np.ascontiguousarray(pixels.transpose(2, 0, 1))
+    gains = np.float32(1 / max(planes.max(), 32))  # the networks learnt on well-lit skin
+    if (planes[0] == planes[2]).all():
+        gains = gains * SKIN_TINT
+    image = (planes * gains)[np.newaxis]
     return [output[0] for output in network.run(None, {"image": image})]

@@ -3,22 +3,19 @@
 import numpy as np
 
 from ...arrays import Floats, Pixels, Rows, Template, Templates
-from ...formats.images import decode_image, encode_image
+from ...formats.images import decode_image
 from ...samples import Extraction, Sample
 from ..base import Matcher
 from ..embeddings import cosines, unpack
 from . import template as layout
 from .comparison import agreements
-from .lines import SKETCH_LENGTH, line_responses, resize_region
-from .padding import without_padding
+from .crops import KEPT_SIDE, Crop, encode_region, is_from_photo
+from .lines import SKETCH_LENGTH, line_responses
 from .poses import posed_scores
 from .quality import judge
-from .region import check_region
 from .smoothness import chance_factors
 from .synthetic import palm_image
 
-KEPT_SIDE = 256
-KEPT_QUALITY = 92
 # With this taken off, a stranger's best pose reaches a score a fifth as often as the upright codes
 # do. So one calibration holds with and without poses; `python -m benchmarks palms` checks that.
 POSE_COST = 0.014
@@ -37,12 +34,11 @@ class CompetitiveCodeMatcher(Matcher):
     )
 
     def extract(self, sample: Sample) -> Extraction:
-        pixels = decode_image(sample.data, "L", KEPT_SIDE).pixels
-        region = without_padding(resize_region(pixels))
-        if not sample.kept:
-            check_region(pixels, region)
-        crop = sample.data if sample.kept else encode_image(pixels, "JPEG", quality=KEPT_QUALITY)
-        return _describe(region, crop)
+        crop = Crop(decode_image(sample.data, "L", KEPT_SIDE).pixels, is_from_photo(sample.data))
+        if not sample.kept and (fault := crop.fault()):
+            raise fault.error()
+        kept = sample.data if sample.kept or crop.from_photo else encode_region(crop.pixels)
+        return _describe(crop.region, kept, layout.FROM_PHOTO if crop.from_photo else layout.OWN_CROP)
 
     def compare(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
         posed = posed_scores(probe, templates, rows) - np.float32(POSE_COST)
@@ -69,8 +65,8 @@ class CompetitiveCodeMatcher(Matcher):
         return self.stack([_describe(image).template for image in images])
 
 
-def _describe(region: Pixels, crop: bytes = b"") -> Extraction:
+def _describe(region: Pixels, crop: bytes = b"", framing: int = layout.OWN_CROP) -> Extraction:
     responses = line_responses(region)
     quality, doubt = judge(region, responses)
     quality = round(quality * layout.QUALITY_STEPS) / layout.QUALITY_STEPS
-    return Extraction(layout.make_template(responses, quality), crop, quality, doubt)
+    return Extraction(layout.make_template(responses, quality, framing), crop, quality, doubt)

@@ -18,7 +18,7 @@ UNNOTED_QUALITY = 0.8
 OWN_CROP, FROM_PHOTO = 0, 1
 
 
-def make_template(responses: Floats, quality: float, framing: int = OWN_CROP) -> bytes:
+def make_template(responses: Floats, quality: float, framing: int) -> bytes:
     packed = pack(sketch(responses)[None])[0]
     packed[QUALITY_AT], packed[FRAMING_AT] = round(quality * QUALITY_STEPS), ZERO + framing
     return packed.tobytes() + pack_code(competitive_code(responses)).tobytes()
