@@ -28,7 +28,7 @@ Modality: TypeAlias = Annotated[
 ]
 Faces: TypeAlias = Annotated[list[str] | None, _files("A photo of a face.")]
 Fingers: TypeAlias = Annotated[list[str] | None, _files("A print or slap, or right-index=FILE.")]
-Palms: TypeAlias = Annotated[list[str] | None, _files("A cropped palm region, or left=FILE.")]
+Palms: TypeAlias = Annotated[list[str] | None, _files("A hand or a cropped palm, or left=FILE.")]
 Dpi: TypeAlias = Annotated[
     int | None,
     typer.Option(min=LOWEST_DPI, max=HIGHEST_DPI, metavar="N", help="The prints' resolution."),

@@ -4,7 +4,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
+from idsieve.biometrics.captures import split
 from idsieve.biometrics.formats.images import encode_image
+from idsieve.biometrics.matchers.palm.cutting import palm_square
+from idsieve.biometrics.matchers.palm.finding import find_hand
+from idsieve.biometrics.matchers.palm.views import Photo, View
+from idsieve.biometrics.samples import Entry
 
 from . import datasets
 
@@ -48,3 +53,33 @@ def in_a_room(path, seed, size=(1280, 960)):
     levels = np.asarray(scene) * light.astype(np.float32)
     levels += 2 * random.standard_normal(levels.shape, np.float32)
     return encode_image(levels.clip(0, 255).astype(np.uint8), "JPEG", quality=85)
+
+
+def parts_of(photo, position=None):
+    """What the product makes of a file's bytes or an image that is given as a palm."""
+    data = (
+        photo if isinstance(photo, bytes) else encode_image(np.asarray(photo), "JPEG", quality=92)
+    )
+    return split(Entry("someone", "photo", "palm", position).holding(data))
+
+
+def square_of(photo, size=1.0):
+    """The view of the palm region, enlarged by `size`, and the photo to take it from."""
+    shown = Photo(photo)
+    view = palm_square(find_hand(shown, thorough=True))
+    return View(view.centre, view.up * size), shown
+
+
+def as_fist(palm, back):
+    """A drawn fist: the palm's fingers are cut off, and those of a hand's back laid over it."""
+    square, photo = square_of(palm, 4)
+    fist = np.array(photo.show(square, 600))
+    fist[:215] = 255
+    shown = Photo(back)
+    joints = find_hand(shown, thorough=True).joints
+    up = (joints[0] - joints[9]) * abs(joints[5] - joints[17]) / abs(joints[0] - joints[9])
+    fingers = shown.show(View(joints[[5, 17]].mean(), 3.6 * up), 600)[350:560, 205:395]
+    fingers = np.asarray(Image.fromarray(fingers).resize((190, 130)))
+    skin = fingers[..., 0].astype(int) - fingers[..., 2] > 14
+    fist[205:335, 205:395][skin] = fingers[skin]
+    return Image.fromarray(fist)

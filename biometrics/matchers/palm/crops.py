@@ -35,6 +35,12 @@ class Crop:
         lost = max(np.var(self.pixels) - np.var(self._resized), 0) if larger else 0
         return shape_fault(self.pixels) or texture_fault(self.texture, self.pixels, float(lost))
 
+    def doubt(self) -> str | None:
+        """Of a photo's region that holds more than skin, as when the hand was misread."""
+        if self.from_photo and texture_fault(self.texture, self.pixels, 0):
+            return "something covers or shades the palm; hold it open and flat, in even light"
+        return None
+
 
 def encode_region(pixels: Pixels, from_photo: bool = False) -> bytes:
     file, comment = BytesIO(), PHOTO_MARK if from_photo else b""

@@ -5,7 +5,7 @@ from PIL import Image
 
 from ...arrays import Pixels
 from ...errors import BadSampleError
-from .joints import INDEX, KNUCKLES, LITTLE, MIDDLE, THUMB_TIP, WRIST, Hand
+from .joints import KNUCKLES, THUMB_TIP, WRIST, Hand
 from .views import Photo, View
 
 # A mean right palm's wrist and knuckles, from the little finger's at 0 to the index finger's at 1.
@@ -13,25 +13,21 @@ MEAN_PALM = np.array([0.222 + 1.342j, 1, 0.671 - 0.124j, 0.343 - 0.112j, 0])
 CENTRE = 0.5 + 0.42j  # of the square, whose side is 1. Nearer the wrist it often leaves the frame.
 SMALLEST_SIDE = 40  # pixels
 MOST_OUTSIDE = 0.2  # of the square
+EDGE = 0.1  # of its side. The network squeezes a hand that the frame cuts, knuckles to the edge.
 # The next two are shares of the length from the wrist to the middle knuckle.
 NARROWEST = 0.4  # across the knuckles; flat palms have 0.51 or more
 LEAST_REACH = 0.2  # of a fingertip beyond its knuckle; open hands have 0.45 or more
-PALM_BELIEF = 0.5  # palms had 0.72 or more, and backs 0.08 or less
+PALM_BELIEF = 0.4  # palms had 0.72 or more, and backs 0.08 or less
 
 
 def cut_palm(photo: Photo, hand: Hand, side: int) -> tuple[Pixels, str]:
     """The region, fingers up and black outside the frame, and `right` or `left` as it appears."""
     joints = hand.joints
-    upright = (joints - joints[WRIST]) / (joints[MIDDLE] - joints[WRIST])
-    width = (upright[INDEX] - upright[LITTLE]).imag
-    is_right = width > 0  # a right palm that points up has its index finger on the right
-    view = _square(joints, is_right)
+    view, is_right = palm_square(hand), hand.breadth > 0
     places = view.place(*np.mgrid[0.025:1:0.05, 0.025:1:0.05])
-    inside = (np.abs(places.real / photo.size[0] - 0.5) < 0.5) & (
-        np.abs(places.imag / photo.size[1] - 0.5) < 0.5
-    )
-    reach = (upright[np.add(KNUCKLES, 3)] - upright[KNUCKLES]).real
-    if 1 - inside.mean() > MOST_OUTSIDE:
+    outside = (photo.margins(places) < 0).mean()
+    reach = ((joints[np.add(KNUCKLES, 3)] - joints[KNUCKLES]) / hand.axis).real
+    if outside > MOST_OUTSIDE or photo.margins(joints[KNUCKLES]).min() < EDGE * abs(view.up):
         raise BadSampleError(
             "part of the palm is outside the photo; take it again with the whole hand in view",
             "palm_out_of_frame",
@@ -45,7 +41,7 @@ def cut_palm(photo: Photo, hand: Hand, side: int) -> tuple[Pixels, str]:
         raise BadSampleError(
             "the hand is a fist, or fingers cover the palm; open it flat", "closed_hand"
         )
-    if abs(width) < NARROWEST:
+    if abs(hand.breadth) < NARROWEST:
         raise BadSampleError(
             "the palm is turned away; hold it flat towards the camera", "palm_turned_away"
         )
@@ -58,8 +54,10 @@ def cut_palm(photo: Photo, hand: Hand, side: int) -> tuple[Pixels, str]:
     return np.asarray(region), "right" if is_right else "left"
 
 
-def _square(joints: np.ndarray, is_right: bool) -> View:
+def palm_square(hand: Hand) -> View:
     """From the mean palm laid on five joints by least squares, which is steadier than any two."""
-    palm, centre = (MEAN_PALM, CENTRE) if is_right else (-MEAN_PALM.conj(), -CENTRE.conjugate())
-    rightward, origin = np.polyfit(palm, joints[[WRIST, *KNUCKLES]], 1)
+    palm, centre = MEAN_PALM, CENTRE
+    if hand.breadth < 0:
+        palm, centre = -palm.conj(), -centre.conjugate()
+    rightward, origin = np.polyfit(palm, hand.joints[[WRIST, *KNUCKLES]], 1)
     return View(origin + rightward * centre, -1j * rightward)

@@ -1,4 +1,4 @@
-"""The palm's splitter: a photo of a whole hand becomes its palm region, and a crop stays as it is."""
+"""The palm's splitter: a photo of a whole hand becomes its palm region, and a crop stays whole."""
 
 import time
 

@@ -36,9 +36,17 @@ class Hand:
     rightness: float  # how surely it is a right hand, in a photo that is not mirrored
 
     @property
+    def axis(self) -> complex:
+        return self.joints[MIDDLE] - self.joints[WRIST]
+
+    @property
     def size(self) -> float:
-        """From the wrist to the middle knuckle, in pixels."""
-        return abs(self.joints[MIDDLE] - self.joints[WRIST])
+        return abs(self.axis)
+
+    @property
+    def breadth(self) -> float:
+        """Across the knuckles, over `size`. Positive for a right palm, or a left hand's back."""
+        return ((self.joints[INDEX] - self.joints[LITTLE]) / self.axis).imag
 
     @property
     def middle(self) -> complex:

@@ -1,5 +1,7 @@
 """The palm matcher: competitive code on a palm region."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...arrays import Floats, Pixels, Rows, Template, Templates
@@ -38,7 +40,9 @@ class CompetitiveCodeMatcher(Matcher):
         if not sample.kept and (fault := crop.fault()):
             raise fault.error()
         kept = sample.data if sample.kept or crop.from_photo else encode_region(crop.pixels)
-        return _describe(crop.region, kept, layout.FROM_PHOTO if crop.from_photo else layout.OWN_CROP)
+        framing = layout.FROM_PHOTO if crop.from_photo else layout.OWN_CROP
+        made = _describe(crop.region, framing)
+        return replace(made, crop=kept, doubt=made.doubt or crop.doubt())
 
     def compare(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
         posed = posed_scores(probe, templates, rows) - np.float32(POSE_COST)
@@ -65,8 +69,8 @@ class CompetitiveCodeMatcher(Matcher):
         return self.stack([_describe(image).template for image in images])
 
 
-def _describe(region: Pixels, crop: bytes = b"", framing: int = layout.OWN_CROP) -> Extraction:
+def _describe(region: Pixels, framing: int = layout.OWN_CROP) -> Extraction:
     responses = line_responses(region)
     quality, doubt = judge(region, responses)
     quality = round(quality * layout.QUALITY_STEPS) / layout.QUALITY_STEPS
-    return Extraction(layout.make_template(responses, quality, framing), crop, quality, doubt)
+    return Extraction(layout.make_template(responses, quality, framing), b"", quality, doubt)

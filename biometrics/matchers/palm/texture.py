@@ -35,7 +35,9 @@ def measure(region: Pixels) -> Texture:
     levels = region.astype(np.float32)
     sharp, soft, broad = (_blur(levels, sigma) for sigma in (1, 2.5, 10))
     shading = soft - broad - (soft - broad).mean()
-    uneven = levels - _polynomials() @ (_polynomials().T @ levels @ _polynomials()) @ _polynomials().T
+    uneven = (
+        levels - _polynomials() @ (_polynomials().T @ levels @ _polynomials()) @ _polynomials().T
+    )
     relief = _blur(uneven, 3)
     slopes = np.sort(np.hypot(*np.gradient(sharp))[::2, ::2], axis=None)
     ordinary, steep = slopes[[int(0.4 * slopes.size), int(0.95 * slopes.size)]]

@@ -25,6 +25,11 @@ class Photo:
         self.size = image.size
         self._halved = [image]
 
+    def margins(self, places: np.ndarray) -> np.ndarray:
+        """How far inside the frame each place lies."""
+        beyond = complex(*self.size) - places
+        return np.min([places.real, places.imag, beyond.real, beyond.imag], axis=0)
+
     def show(self, view: View, side: int, resample: int = Image.Resampling.BILINEAR) -> np.ndarray:
         """(side, side, ...), black outside the photo."""
         halvings = int(max(np.log2(abs(view.up) / side) + 0.3, 0))

@@ -14,6 +14,7 @@ from idsieve.biometrics.matchers.palm.lines import competitive_code, line_respon
 from idsieve.biometrics.matchers.palm.synthetic import palm_image
 from idsieve.biometrics.matchers.registry import load_matcher
 from idsieve.biometrics.samples import Sample
+from tests.support.palms import empty_frame
 
 MATCHER = load_matcher("competitive-code")
 
@@ -93,13 +94,24 @@ def whole_hand(background):
         (np.random.default_rng(0).integers(0, 256, (300, 300), np.uint8), "noise"),
         (palm_image(0, 0)[:40, :40], "smaller than 64"),
         (palm_image(0, 0)[:70], "far from square"),
-        (whole_hand(15), "whole hand"),
-        (whole_hand(230), "whole hand"),
+        (whole_hand(15), "whole hand|not just skin"),
+        (whole_hand(230), "whole hand|not just skin"),
     ],
 )
 def test_what_is_not_a_palm_region_is_refused_with_the_cause(pixels, cause):
-    with pytest.raises(BadSampleError, match=f"not a palm region: .*{cause}"):
+    with pytest.raises(BadSampleError, match=f"not a palm region: .*({cause})"):
         MATCHER.extract(sample(pixels))
+
+
+@given(st.integers(1000, 2000), st.sampled_from([128, 300]))
+def test_a_sensors_empty_frame_is_refused(seed, side):
+    with pytest.raises(BadSampleError, match="not a palm region"):
+        MATCHER.extract(sample(empty_frame(seed, side)))
+
+
+@given(st.integers(0, 10**6), st.integers(0, 20))
+def test_every_generated_palm_is_accepted_without_doubt(person, impression):
+    assert MATCHER.extract(sample(palm_image(person, impression))).doubt is None
 
 
 @pytest.mark.parametrize(
