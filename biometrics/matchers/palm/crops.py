@@ -3,7 +3,6 @@
 from functools import cached_property
 from io import BytesIO
 
-import numpy as np
 from PIL import Image
 
 from ...arrays import Pixels
@@ -32,8 +31,8 @@ class Crop:
         if self.from_photo:
             return Fault.SMOOTH if is_empty(self.texture) else None
         larger = self.pixels.size > self._resized.size
-        lost = max(np.var(self.pixels) - np.var(self._resized), 0) if larger else 0
-        return shape_fault(self.pixels) or texture_fault(self.texture, self.pixels, float(lost))
+        lost = max(float(self.pixels.var() - self._resized.var()), 0) if larger else 0
+        return shape_fault(self.pixels) or texture_fault(self.texture, self.pixels, lost)
 
     def doubt(self) -> str | None:
         """Of a photo's region that holds more than skin, as when the hand was misread."""

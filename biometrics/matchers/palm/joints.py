@@ -1,13 +1,12 @@
 """Finds hands and their joints, with the two networks of Zhang et al., "MediaPipe Hands" (2020)."""
 
 from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..model_files import cached_file, find_models, onnx_session
+from ..model_files import find_models, onnx_session
 from ..model_list import HAND_LANDMARKS, PALM_DETECTOR
 from .views import Photo, View
 
@@ -89,21 +88,15 @@ def read_hand(photo: Photo, view: View) -> Hand:
 
 @cache
 def networks() -> list["InferenceSession"]:
-    def convert(source: Path, target: Path) -> None:
-        from . import tflite_graph  # slow to import, and needed once
+    paths = find_models(MODELS)
+    from .tflite_graph import convert  # slow to import, and crops never need it
 
-        tflite_graph.convert(source, target)
-
-    return [
-        onnx_session(cached_file(f"{path.stem}-{model.sha256[:8]}-1.onnx", partial(convert, path)))
-        for model, path in zip(MODELS, find_models(MODELS), strict=True)
-    ]
+    return [onnx_session(convert(path)) for path in paths]
 
 
 def _run(network: "InferenceSession", pixels: np.ndarray) -> list[np.ndarray]:
     planes = np.ascontiguousarray(pixels.transpose(2, 0, 1))
-    gains = np.float32(1 / max(planes.max(), 32))  # the networks learnt on well-lit skin
+    image = planes[np.newaxis] / np.float32(max(planes.max(), 32))  # they learnt on well-lit skin
     if (planes[0] == planes[2]).all():
-        gains = gains * SKIN_TINT
-    image = (planes * gains)[np.newaxis]
+        image *= SKIN_TINT
     return [output[0] for output in network.run(None, {"image": image})]

@@ -9,7 +9,7 @@ from .comparison import CODE_BYTES
 
 # Fitted to the top thousandth of strangers' scores among blurred, shaken and overexposed palms.
 ORDINARY = 0.015  # the product of two sharp codes' correlations between neighbouring cells
-GROWTH = 3.7
+GROWTH = 4.1
 
 
 def chance_factors(probe: Template, templates: Templates, rows: Rows) -> Floats:

@@ -20,7 +20,7 @@ _TYPES = {
 _CHANNELS_FIRST, _CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
-def convert(source: Path, target: Path) -> None:
+def convert(source: Path) -> bytes:
     model = tflite.Model.GetRootAs(source.read_bytes())
     layers, graph = model.Subgraphs(0), Graph()
     values: dict[int, Any] = {layers.Inputs(0): INPUT}  # a constant, or a result's name
@@ -35,7 +35,7 @@ def convert(source: Path, target: Path) -> None:
         values[layer.Outputs(0)] = _layer(graph, kind, layer, inputs)
     shape = layers.Tensors(layers.Inputs(0)).ShapeAsNumpy()[_CHANNELS_FIRST].tolist()
     outputs = {f"output{n}": values[out] for n, out in enumerate(layers.OutputsAsNumpy())}
-    graph.save(target, {INPUT: shape}, outputs)
+    return graph.to_bytes({INPUT: shape}, outputs)
 
 
 def _layer(graph: Graph, kind: str, layer: Any, inputs: list[Any]) -> Any:

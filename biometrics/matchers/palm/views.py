@@ -30,12 +30,14 @@ class Photo:
         beyond = complex(*self.size) - places
         return np.min([places.real, places.imag, beyond.real, beyond.imag], axis=0)
 
-    def show(self, view: View, side: int, resample: int = Image.Resampling.BILINEAR) -> np.ndarray:
+    def show(
+        self, view: View, side: int, resample: Image.Resampling = Image.Resampling.BILINEAR
+    ) -> np.ndarray:
         """(side, side, ...), black outside the photo."""
         halvings = int(max(np.log2(abs(view.up) / side) + 0.3, 0))
         while len(self._halved) <= halvings:
             self._halved.append(self._halved[-1].reduce(2))
         corner, right, lower = view.place(np.array([0, 1, 0]), np.array([0, 0, 1])) / 2**halvings
         terms = np.array([(right - corner) / side, (lower - corner) / side, corner])
-        affine = Image.AFFINE, [*terms.real, *terms.imag]
+        affine = Image.Transform.AFFINE, [*terms.real, *terms.imag]
         return np.asarray(self._halved[halvings].transform((side, side), *affine, resample))
