@@ -1,4 +1,4 @@
-"""The commands that fit or measure: index build, train, reextract and evaluate."""
+"""The commands that fit or measure: index build, train, calibrate, evaluate and the like."""
 
 import json
 from pathlib import Path
@@ -9,13 +9,13 @@ import typer
 from ..biometrics.errors import SettingError
 from ..biometrics.index.settings import IndexSettings, Rule, Storage, Transform
 from ..workers.admin.score_matrices import evaluate_matrices, find_matrices
-from ..workers.requests import BuildIndex, Evaluate, Reextract, Train
+from ..workers.requests import BuildIndex, Calibrate, Evaluate, Reextract, Train
 from ..workers.results import Evaluated
 from ..workers.sources import list_source
 from . import options as opt
 from .outcomes import show
 from .session import Exit, Session, command, group
-from .terminal import warn
+from .terminal import table, warn
 
 app = group("")
 index_app = group("Build the index that makes a large gallery quick to search.")
@@ -64,10 +64,59 @@ def train(session: Session, detach: opt.Detach = False) -> Exit:
     return show(session.run(Train(), detach=detach), session)
 
 
-@command(app, "idsieve reextract")
-def reextract(session: Session, detach: opt.Detach = False) -> Exit:
-    """Make new templates from the kept images, after a matcher changes."""
-    return show(session.run(Reextract(), detach=detach), session)
+@command(app, "idsieve reextract --matcher sface")
+def reextract(
+    session: Session,
+    matcher: Annotated[
+        str | None,
+        typer.Option(metavar="SPEC", help="Move to this matcher. The old one answers until then."),
+    ] = None,
+    detach: opt.Detach = False,
+) -> Exit:
+    """Make new templates from the kept images, to change a matcher or after it has changed."""
+    return show(session.run(Reextract(matcher), detach=detach), session)
+
+
+@command(app, "idsieve calibrate photos --modality face")
+def calibrate(
+    session: Session,
+    source: Annotated[
+        Path, typer.Argument(help="Labelled samples: two or more each of 30 people or more.")
+    ],
+    modality: opt.Modality = None,
+    dpi: opt.Dpi = None,
+    detach: opt.Detach = False,
+) -> Exit:
+    """Learn the scores of your own matcher from labelled samples. Nobody is enrolled."""
+    listing = list_source(source, modality, dpi)
+    return show(session.run(Calibrate(), listing, detach=detach), session)
+
+
+@command(app, "idsieve models --fetch --into /media/stick/models", "models")
+def model_files(
+    session: Session,
+    fetch: Annotated[
+        bool, typer.Option("--fetch", help="Download those that are missing.")
+    ] = False,
+    into: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Fetch, and copy them here for an offline machine."),
+    ] = None,
+) -> Exit:
+    """List the model files, with their licences and whether this machine has them."""
+    from ..workers.admin.model_stock import Presence, fetch_models, list_models
+
+    stock = fetch_models(into) if fetch or into else list_models()
+    rows = [(one.name, one.use, one.maker, one.licence, one.state) for one in stock]
+    session.show({"models": stock}, *table(("file", "use", "maker", "licence", "state"), rows))
+    damaged = [
+        f"{one.path} is damaged; delete it" for one in stock if one.state == Presence.DAMAGED
+    ]
+    errors = [one.error for one in stock if one.error] or damaged
+    warn(*(f"error: {error}" for error in errors))
+    if into and not errors:
+        warn(f"On the offline machine, set IDSIEVE_MODELS to its copy of {into}.")
+    return Exit.FAILED if errors else Exit.DONE
 
 
 @command(app, "idsieve evaluate photos --modality face --report evaluation")

@@ -214,6 +214,17 @@ def _(result: results.Trained, session: Session) -> Exit:
 
 
 @show.register
+def _(result: results.Calibrated, session: Session) -> Exit:
+    lines = [
+        f"Calibrated {one.matcher} on {one.people:,} people, {one.returning:,} of them seen twice."
+        for one in result.traits
+    ]
+    session.show(result, *lines)
+    warn(*(f"rejected: {one.file}: {one.error}" for one in result.rejected))
+    return Exit.FAILED if result.rejected else Exit.DONE
+
+
+@show.register
 def _(result: results.Reextracted, session: Session) -> Exit:
     session.show(result, f"Renewed {count(result.renewed, 'template')}.")
     warn(*(f"not renewed: {one.file} of {one.subject}: {one.error}" for one in result.rejected))

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from ..biometrics.matchers.registry import load_matcher
+from ..biometrics.matchers.registry import absolute_spec, load_matcher
 from ..biometrics.modalities import DEFAULT_MATCHERS, modality_of
 from ..storage.database import Connection, Store
 from ..storage.errors import NotFoundError
@@ -265,7 +265,7 @@ class Register(Access):
     ) -> None:
         """Choose matchers, by spec. Turning `keep_images` off erases the images kept so far."""
         self.who.require(Role.ADMIN, self.gallery)
-        specs = {load_matcher(spec).modality: spec for spec in map(_absolute, matchers)}
+        specs = {load_matcher(spec).modality: spec for spec in map(absolute_spec, matchers)}
         with self.store.write() as db:
             if galleries.find(db, self.gallery) is None:
                 log.warning("Made a new gallery, %r.", self.gallery)
@@ -305,10 +305,3 @@ def _detail(s: StoredSample) -> SampleDetail:
     return SampleDetail(
         s.id, s.modality, s.position, s.stamp, quality, s.held, s.has_crop, s.enrolled
     )
-
-
-def _absolute(spec: str) -> str:
-    """A model's path must mean the same in every later command, wherever that is run."""
-    name, _, argument = spec.partition(":")
-    is_path = name != "pixels" and argument and Path(argument).exists()
-    return f"{name}:{Path(argument).resolve()}" if is_path else spec

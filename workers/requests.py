@@ -154,7 +154,18 @@ class Train(Request[results.Trained]):
 
 
 @dataclass(frozen=True)
+class Calibrate(Request[results.Calibrated]):
+    """Its inputs are labelled samples, which are not enrolled."""
+
+    kind = "calibrate"
+    result = results.Calibrated
+    closing_queue = Queue.UPKEEP
+
+
+@dataclass(frozen=True)
 class Reextract(Request[results.Reextracted]):
+    matcher: str | None = None  # a spec: move the gallery to it, with no gap in service
+
     kind = "reextract"
     result = results.Reextracted
     closing_queue = Queue.UPKEEP
@@ -174,7 +185,7 @@ KINDS: dict[str, type[Request[Any]]] = {
     request.kind: request
     for request in (
         *(Enroll, Search, Verify, Dedup, Delete, DeleteGallery),
-        *(BuildIndex, Train, Reextract, Evaluate),
+        *(BuildIndex, Train, Calibrate, Reextract, Evaluate),
     )
 }
 

@@ -213,6 +213,19 @@ class Trained:
 
 
 @dataclass
+class CalibratedTrait:
+    matcher: str
+    people: int
+    returning: int  # those of them with two samples or more
+
+
+@dataclass
+class Calibrated:
+    traits: list[CalibratedTrait] = field(default_factory=list)
+    rejected: list[Rejected] = field(default_factory=list)
+
+
+@dataclass
 class Reextracted:
     renewed: int = 0
     rejected: list[Rejected] = field(default_factory=list)

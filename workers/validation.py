@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 import msgspec
 
 from ..biometrics.errors import BadSampleError, BiometricError, SettingError
+from ..biometrics.matchers.registry import absolute_spec
 from ..biometrics.modalities import modality_of, position_of
 from ..biometrics.samples import Entry, Rejected
 from ..storage.register.galleries import GalleryRow
-from .requests import Delete, Request, Search, Verify, to_json
+from .requests import Delete, Reextract, Request, Search, Verify, to_json
 from .sources import Listing, field_name, field_value, subject_id
 from .sources.entries import printable
 
@@ -79,6 +80,8 @@ def checked_request(request: Q) -> Q:
         request = replace(request, where=checked_fields(request.where))
         if not all(request.where.values()):
             raise SettingError("a filter needs a value for each field")
+    if isinstance(request, Reextract) and isinstance(request.matcher, str):
+        request = replace(request, matcher=absolute_spec(request.matcher))
     try:
         return msgspec.json.decode(to_json(request), type=type(request))
     except (msgspec.ValidationError, TypeError, UnicodeError) as error:

@@ -37,10 +37,14 @@ SAME_VISIT = 0.7  # samples enrolled together are more alike than a later probe 
 
 
 def fit_calibration(
-    matcher: Matcher, templates: Templates, owners: Owners
+    matcher: Matcher,
+    templates: Templates,
+    owners: Owners,
+    prior: Calibration | None = None,
+    normalise: bool = True,
 ) -> tuple[Calibration, Rows]:
     """A calibration for this sample of a gallery, and the rows that it holds copies of."""
-    prior, held = shipped(matcher), np.empty(0, np.int64)
+    prior, held = prior or shipped(matcher), np.empty(0, np.int64)
     rows = _one_each(matcher, templates, owners)
     if len(rows) < FEWEST_SUBJECTS:
         return prior, held
@@ -56,7 +60,7 @@ def fit_calibration(
         calibration = replace(prior, tail=tail, trusted=len(distinct) >= TRUSTED_FROM)
 
     normalised = shipped_normalised(matcher)
-    if normalised and len(distinct) >= SMALLEST_COHORT:
+    if normalise and normalised and len(distinct) >= SMALLEST_COHORT:
         members = distinct[:COHORT_SIZE]
         held = rows[members]
         cohort, scores = normalise_pairs(templates[held], scores, members)

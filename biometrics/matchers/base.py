@@ -25,6 +25,7 @@ class Matcher(ABC):
     modality: str
     template_bytes: int
     grain: ClassVar[int] = 256  # comparisons that are worth handing to another thread
+    successor: ClassVar[str | None] = None  # a better matcher, to which galleries should move
     takes_parts: ClassVar[bool] = False  # whether a slap or a whole hand is cut up for it first
     reframe: ClassVar[str] = ""  # what to do when two samples differ in their `framings`
 
@@ -32,6 +33,10 @@ class Matcher(ABC):
     def stamp(self) -> str:
         """Templates are compared only with templates of the same stamp."""
         return f"{self.name}/{self.version}"
+
+    def lacks(self) -> str | None:
+        """What must be installed before it can extract, and how, if anything."""
+        return None
 
     @abstractmethod
     def extract(self, sample: Sample) -> Extraction:

@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import ModelError
@@ -19,6 +20,13 @@ BUILT_IN = {
     "pixels": ".pixels:PixelsMatcher",
     "sface": ".face.sface:SFaceMatcher",
 }
+
+
+def absolute_spec(spec: str) -> str:
+    """A model's path must mean the same in every later command, wherever that is run."""
+    name, _, argument = spec.partition(":")
+    is_path = name != "pixels" and argument and Path(argument).exists()
+    return f"{name}:{Path(argument).resolve()}" if is_path else spec
 
 
 @cache

@@ -13,6 +13,7 @@ from .subjects import AMONG
 class ModelKind(StrEnum):
     INDEX = "index"
     CALIBRATION = "calibration"
+    PRIOR = "prior"  # a calibration from samples outside the gallery, which its own start from
     FILTER_BANK = "filter-bank"
 
 

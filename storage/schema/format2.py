@@ -29,7 +29,7 @@ def m002_cases_fields_and_accounts(db: Database) -> None:
     subjects.add_column("matched", float)
     jobs.add_column("code", str).add_column("fingerprint", int)
     db.table("samples").create_index(["gallery", "digest"], "samples_by_file")
-    for script in (_MARKS, _DIRECTORY, _CASES, _ACCOUNTS, _COUNTS, _LAST_MATCHES):
+    for script in (_MARKS, _DIRECTORY, _CASES, _ACCOUNTS, _COUNTS, _LAST_MATCHES, _NEXT_TEMPLATES):
         run(db, script)
     for row in list(galleries.rows):
         directory.build(db.conn, row["id"])
@@ -101,6 +101,21 @@ def _add_case(db: Database, gallery: int, subjects: list[int], **own: Any) -> No
         for rank, subject in enumerate(subjects)
     )
 
+
+_NEXT_TEMPLATES = """
+    CREATE TABLE next_templates (   -- of the matcher that a gallery is moving to
+        sample INTEGER PRIMARY KEY,
+        stamp TEXT NOT NULL,
+        quality REAL NOT NULL,
+        template INTEGER NOT NULL    -- in the vault
+    )
+
+    CREATE TRIGGER erase_next_template AFTER DELETE ON samples BEGIN
+        UPDATE vault SET checksum = NULL, data = NULL
+        WHERE id = (SELECT template FROM next_templates WHERE sample = old.id);
+        DELETE FROM next_templates WHERE sample = old.id;
+    END
+"""
 
 _MARKS = """
     CREATE TABLE marks (            -- erasures by name: see protection/marks.py

@@ -1,6 +1,7 @@
 """The state of a gallery and its workers."""
 
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from ...biometrics.answers import SearchOptions
 from ...biometrics.errors import ModelError
@@ -11,6 +12,9 @@ from ...storage.ledger.sweeper import Worker
 from ...storage.register import galleries, samples
 from ...storage.register.galleries import GalleryRow
 from ...storage.register.models import ModelKind
+
+if TYPE_CHECKING:
+    from ..gallery.fitted import Fitted
 
 RECENT_FAILURES = 5
 SECOND_TRAIT_BELOW = 0.9  # of searches settled without review
@@ -104,7 +108,25 @@ def _with_matchers(db: Connection, row: GalleryRow, status: Status) -> Status:
         settled.append(Settled(traits, round(enrolled, 3), round(strangers, 3)))
     bank = fitted.model(ModelKind.FILTER_BANK) is not None
     status = replace(status, filter_bank=bank, modalities=modalities, settled=settled)
-    return replace(status, advice=_advice(status))
+    return replace(status, advice=_matcher_advice(fitted) + _advice(status))
+
+
+def _matcher_advice(fitted: "Fitted") -> list[str]:
+    advice = []
+    for modality, matcher in fitted.matchers.items():
+        if matcher.successor and fitted.row.keep_images:
+            advice.append(
+                f"{matcher.successor} recognises far more people than {matcher.name}. Move to it"
+                f" with `idsieve reextract --matcher {matcher.successor}`, while searches go on."
+            )
+        if lack := matcher.lacks():
+            advice.append(f"No new {modality} can be read: {lack}.")
+        if not fitted.calibration(modality).trusted:
+            advice.append(
+                f"Nothing is known yet of {matcher.name}'s scores, so its searches end in review;"
+                " see `idsieve calibrate --help`."
+            )
+    return advice
 
 
 def _advice(status: Status) -> list[str]:

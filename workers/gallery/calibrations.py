@@ -15,9 +15,10 @@ GROWTH, SMALL_GROWTH, SMALL = 1.5, 1.1, 200
 
 def calibrate(work: Work, modality: str) -> None:
     def attempt() -> None:
-        matcher = work.resident.fitted().matchers[modality]
+        fitted = work.resident.fitted()
+        matcher, prior = fitted.matchers[modality], fitted.prior(modality)
         drawn = draw_some(work, matcher, CALIBRATION_SAMPLES)
-        calibration, held = fit_calibration(matcher, drawn.templates, drawn.owners)
+        calibration, held = fit_calibration(matcher, drawn.templates, drawn.owners, prior)
         model = describe(work, ModelKind.CALIBRATION, modality, matcher.stamp)
         with work.commit() as db:
             id = begin(db, model, calibration.arrays(), drawn.ids, drawn.owners[held])

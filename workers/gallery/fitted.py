@@ -2,18 +2,20 @@
 
 import io
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...biometrics.errors import BadSampleError
 from ...biometrics.fusion.calibration import Calibration, shipped
 from ...biometrics.fusion.trained_bank import TrainedBank
 from ...biometrics.index.encoder import Encoder
 from ...biometrics.matchers.base import Matcher
 from ...biometrics.matchers.registry import load_matcher
 from ...biometrics.modalities import DEFAULT_MATCHERS
-from ...biometrics.samples import Extracted, Rejected
+from ...biometrics.samples import Extracted, Rejected, Sample
 from ...biometrics.search.gallery import Gallery
 from ...storage.database import Connection
 from ...storage.register import galleries, models
@@ -35,7 +37,7 @@ def to_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 
 def _decode(model: Model, arrays: Mapping[str, np.ndarray]) -> Any:
-    if model.kind == ModelKind.CALIBRATION:
+    if model.kind in (ModelKind.CALIBRATION, ModelKind.PRIOR):
         return Calibration.from_arrays(arrays, model.stamp)
     return _CLASSES[model.kind].from_arrays(arrays)
 
@@ -74,11 +76,17 @@ class Fitted:
         return self.matchers.get(modality) or load_matcher(DEFAULT_MATCHERS[modality])
 
     def checked(self, sample: Extracted | Rejected) -> Extracted | Rejected:
-        """The sample, rejected if the gallery changed after it was extracted, or passed over."""
+        """The sample for the gallery as it is now, whose matcher may have changed meanwhile."""
         if isinstance(sample, Rejected):
             return sample
-        if sample.template and sample.stamp == self.matcher(sample.modality).stamp:
+        matcher = self.matcher(sample.modality)
+        if sample.template and sample.stamp == matcher.stamp:
             return sample
+        if sample.crop:
+            with suppress(BadSampleError):
+                made = matcher.extract(Sample(sample.crop, kept=True))
+                new = replace(sample, template=made.template, stamp=matcher.stamp)
+                return replace(new, quality=made.quality, doubt=sample.doubt or made.doubt)
         return sample.rejected("the gallery changed while it waited; submit it again", "changed")
 
     def model(self, kind: ModelKind, modality: str = "") -> Model | None:
@@ -88,7 +96,10 @@ class Fitted:
         return self._value(ModelKind.INDEX, modality)
 
     def calibration(self, modality: str) -> Calibration:
-        return self._value(ModelKind.CALIBRATION, modality) or shipped(self.matcher(modality))
+        return self._value(ModelKind.CALIBRATION, modality) or self.prior(modality)
+
+    def prior(self, modality: str) -> Calibration:
+        return self._value(ModelKind.PRIOR, modality) or shipped(self.matcher(modality))
 
     def _value(self, kind: ModelKind, modality: str) -> Any:
         return self.live.get((kind, modality), (None, None))[1]

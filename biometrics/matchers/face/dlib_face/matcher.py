@@ -76,14 +76,15 @@ class DlibFaceMatcher(EmbeddingMatcher):
     def generate(self, count: int, seed: int) -> Templates:
         return pack(random_directions(count, self.length, seed))
 
+    def lacks(self) -> str | None:
+        if find_spec("dlib"):
+            return None
+        return "the gallery's matcher needs dlib; install it with `pip install dlib-bin`"
+
     @cached_property
     def model_paths(self) -> list[Path]:
-        if not find_spec("dlib"):
-            raise ModelError(
-                "this gallery's faces were read with dlib, which is not installed; "
-                "install it with: pip install dlib-bin",
-                "no_dlib",
-            )
+        if lack := self.lacks():
+            raise ModelError(lack, "no_dlib")
         return find_models([DLIB_LANDMARKS, DLIB_RESNET])
 
     @cached_property

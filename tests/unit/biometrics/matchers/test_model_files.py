@@ -16,7 +16,8 @@ from idsieve.biometrics.matchers.model_files import (
     hub_file,
     onnx_session,
 )
-from idsieve.biometrics.matchers.model_list import ModelFile
+from idsieve.biometrics.matchers.model_list import MODELS, ModelFile
+from idsieve.workers.admin import model_stock
 
 WEIGHTS = b"not really weights" * 100
 SHA256 = hashlib.sha256(WEIGHTS).hexdigest()
@@ -144,3 +145,26 @@ def test_the_hub_is_asked_once_and_a_failure_names_the_remedy(server, tmp_path):
 def test_a_malformed_hub_address_is_refused():
     with pytest.raises(ModelError, match="hf://OWNER/REPO/FILE"):
         hub_file("hf://owner/repo")
+
+
+def test_models_are_listed_and_fetched_for_an_offline_machine(server, model, monkeypatch, tmp_path):
+    plain = ModelFile("plain.onnx", f"{server.url}/plain.onnx", SHA256)
+    unneeded = ModelFile("extra.dat", f"{server.url}/extra.dat", SHA256, extra="not_installed")
+    monkeypatch.setattr(model_stock, "MODELS", (model, plain, unneeded))
+    assert [one.state for one in model_stock.list_models()] == ["missing"] * 3
+    server.files["/plain.onnx"] = WEIGHTS
+    failed, fetched, passed_over = model_stock.fetch_models(tmp_path / "stick")
+    assert "could not be downloaded" in failed.error
+    assert (fetched.state, passed_over.state) == ("present", "missing")
+    assert server.asked == ["/net.dat.bz2", "/plain.onnx"]
+    assert [path.read_bytes() for path in (tmp_path / "stick").iterdir()] == [WEIGHTS]
+    (tmp_path / "net.dat").write_bytes(WEIGHTS[1:])
+    assert model_stock.list_models()[0].state == "damaged"
+
+
+def test_the_command_lists_each_file_with_its_licence_and_makes_no_store(node):
+    listed = node.json("models")["models"]
+    assert [one["name"] for one in listed] == [model.name for model in MODELS]
+    assert all(one["licence"] and one["maker"] for one in listed)
+    assert [one["name"] for one in listed if one["state"] == "present"] == ["LEADER.weights.h5"]
+    assert not node.store.exists()
