@@ -12,7 +12,7 @@ from PIL import Image
 from idsieve.biometrics.arrays import Floats
 from idsieve.biometrics.errors import BadSampleError
 from idsieve.biometrics.matchers.face.detection import new_face
-from idsieve.biometrics.matchers.face.photos import exposure_curve
+from idsieve.biometrics.matchers.face.photos import exposure
 from idsieve.biometrics.matchers.face.sface import COMMON_DIRECTIONS, cut_views
 from idsieve.biometrics.matchers.face.sface_network import embed_chips
 from tests.support import datasets
@@ -27,7 +27,7 @@ SHIFTS = 3
 
 def _read(photo: Image.Image) -> tuple[Floats, np.ndarray]:
     face = new_face(photo, None, 1)
-    vector = embed_chips(cut_views(photo, face, exposure_curve(photo, face) * 3)[1])[0].sum(axis=0)
+    vector = embed_chips(cut_views(photo, face, exposure(photo, face))[1])[0].sum(axis=0)
     return vector / np.linalg.norm(vector), face.points
 
 

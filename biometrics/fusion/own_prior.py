@@ -21,10 +21,10 @@ def fit_prior(
     matcher: Matcher, templates: Templates, people: Sequence[str]
 ) -> tuple[Calibration, int, int]:
     """Also gives how many people there are, and how many of them have two different samples."""
-    _, owners = np.unique(people, return_inverse=True)
+    owners = np.unique(people, return_inverse=True)[1].astype(np.int32)
     rows = np.unique(templates, axis=0, return_index=True)[1]  # a file given twice is no mate
     rows = rows[np.argsort(owners[rows], kind="stable")][:CALIBRATION_SAMPLES]
-    templates, owners = templates[rows], owners[rows].astype(np.int32)
+    templates, owners = templates[rows], owners[rows]
     count, returning = len(set(owners)), int((np.bincount(owners) > 1).sum())
     if returning < FEWEST_MATES:
         raise TooLittleDataError(

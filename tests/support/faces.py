@@ -9,6 +9,11 @@ from idsieve.biometrics.samples import Sample
 from tests.support.datasets import DATA
 
 
+def reporting_folders():
+    """The LFW people who were used for no setting."""
+    return [one for n, one in enumerate(sorted((DATA / "face/lfw").iterdir())) if n // 2 % 2]
+
+
 def photo(person, number=0):
     return Image.open(DATA / f"face/lfw/{person:04}/{number:02}.jpg").convert("RGB")
 

@@ -26,13 +26,14 @@ from .geometry import (
     fit_placement,
     turned_view,
 )
-from .subject import choose_subject, most_prominent
+from .subject import choose_subject, most_prominent, prominence
 from .yunet import detect
 
 GLANCES = (160, 416, 1088)  # the photo's longer side in each; time grows with the area
 WELL_SEEN = 40  # a face's size in a glance at which a somewhat smaller neighbour is seen too
 TURNS = (90, 180, 270)
 MOST_CANDIDATES = 24  # of one glance
+MINOR = 0.45  # a face with less of the first one's prominence at a glance will be no rival
 CLOSE_SIDE = 96
 CLOSE_POINTS = (PORTRAIT_POINTS - 110.5 - 114j) * 0.47 + CLOSE_SIDE / 2 * (1 + 1j)
 MIRRORED = [1, 0, 2, 4, 3]
@@ -106,7 +107,9 @@ def shows_face(pixels: Pixels) -> bool:
 def _glance(photo: Image.Image) -> list[Landmarked]:
     """The faces of an ordinary portrait, cheaply. Nothing, if it is any other kind of photo."""
     scale = GLANCES[0] / max(photo.size)
-    faces = _faces(photo, scale, [0])
+    faces = _proposed(photo, scale, 0)
+    bar = MINOR * max((prominence(face, photo.size) for face in faces), default=0)
+    faces = _confirmed(photo, [face for face in faces if prominence(face, photo.size) >= bar])
     return faces if _is_enough(faces, scale) else []
 
 
@@ -153,14 +156,21 @@ def _is_enough(faces: list[Landmarked], scale: float) -> bool:
 
 
 def _faces(photo: Image.Image, scale: float, turns: Iterable[int]) -> list[Landmarked]:
-    faces = []
-    for turn in turns:
-        view, placement = turned_view(photo, scale, turn)
-        for found in detect(np.asarray(view)[None], FAINT)[0][:MOST_CANDIDATES]:
-            proposed = Landmarked.at(placement(found.points), FAINT, found.size / scale)
-            confirmed = _look_closely(photo, proposed)
-            faces.append(confirmed if confirmed.score else proposed)
-    return _distinct(faces)
+    return _confirmed(photo, [face for turn in turns for face in _proposed(photo, scale, turn)])
+
+
+def _proposed(photo: Image.Image, scale: float, turn: int) -> list[Landmarked]:
+    view, placement = turned_view(photo, scale, turn)
+    found = detect(np.asarray(view)[None], FAINT)[0][:MOST_CANDIDATES]
+    return [Landmarked.at(placement(one.points), one.score, one.size / scale) for one in found]
+
+
+def _confirmed(photo: Image.Image, proposed: list[Landmarked]) -> list[Landmarked]:
+    """One that a close look does not confirm stays, as a faint face."""
+    looks = ((face, _look_closely(photo, face)) for face in proposed)
+    return _distinct(
+        [close if close.score else replace(face, score=FAINT) for face, close in looks]
+    )
 
 
 def _distinct(faces: list[Landmarked]) -> list[Landmarked]:

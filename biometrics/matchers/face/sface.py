@@ -19,7 +19,7 @@ from ..model_files import find_models
 from ..model_list import SFACE, YUNET
 from .detection import Landmarked, kept_face, new_face
 from .geometry import CHIP_POINTS, CHIP_SIDE, PORTRAIT_SIZE, cut, fit_placement
-from .photos import LONGEST_SIDE, exposure_curve, kept_crop
+from .photos import LONGEST_SIDE, exposed, exposure, kept_crop
 from .quality import UNREADABLE, assess, measure_chip, measure_framing
 from .sface_network import embed_chips
 
@@ -43,8 +43,8 @@ class SFaceMatcher(EmbeddingMatcher):
         decoded = decode_image(sample.data, "RGB", LONGEST_SIDE)
         photo = Image.fromarray(decoded.pixels)
         face = kept_face(photo) if sample.kept else new_face(photo, sample.pick, decoded.scale)
-        curve = exposure_curve(photo, face) * 3
-        chip, views = cut_views(photo, face, curve)
+        gamma = exposure(photo, face)
+        chip, views = cut_views(photo, face, gamma)
         vectors, strengths = embed_chips(views)
         own = without_common(vectors.mean(axis=0))
         length = float(np.linalg.norm(own))
@@ -54,7 +54,7 @@ class SFaceMatcher(EmbeddingMatcher):
             raise BadSampleError(doubt, "unreadable_face")
         level = round(255 * quality)
         template = pack(self.vector(views, own)[None]).tobytes() + bytes([level])
-        portrait = cut(photo, face.placement, PORTRAIT_SIZE).point(curve)
+        portrait = exposed(cut(photo, face.placement, PORTRAIT_SIZE), gamma)
         return Extraction(template, kept_crop(portrait), level / 255, doubt)
 
     def vector(self, views: Pixels, own: Floats) -> Floats:
@@ -74,10 +74,10 @@ class SFaceMatcher(EmbeddingMatcher):
         return np.column_stack([pack(vectors), np.rint(255 * qualities).astype(np.uint8)])
 
 
-def cut_views(photo: Image.Image, face: Landmarked, curve: list[int]) -> tuple[Image.Image, Pixels]:
+def cut_views(photo: Image.Image, face: Landmarked, gamma: float) -> tuple[Image.Image, Pixels]:
     """The chip as it was exposed, and what is embedded: it brightened, and its mirror image."""
     chip = cut(photo, fit_placement(CHIP_POINTS, face.points), (CHIP_SIDE, CHIP_SIDE))
-    levels = np.asarray(chip.point(curve))
+    levels = np.asarray(exposed(chip, gamma))
     return chip, np.array([levels, levels[:, ::-1]])
 
 

@@ -21,6 +21,7 @@ from ...kernels.lanes import (
     to_bytes,
     to_floats,
     to_ints,
+    total,
 )
 
 ZERO = 128  # the byte that stands for 0
@@ -58,11 +59,23 @@ def _leaky(value: Vector, slope: Vector) -> Vector:
     return maximum(value, 0) + minimum(value, 0) * slope
 
 
+@helper
+def _unit(peaks: Vector) -> float:
+    """What one step of a byte must be worth, for the largest of these to fit."""
+    return (highest(to_ints(peaks * 1024)) + 1) * (1 / (1024 * 127))
+
+
+@helper
+def _as_bytes(steps: Vector) -> Vector:
+    return to_bytes(to_ints(steps + (ZERO + 0.5)))
+
+
 @fast_kernel
 def filter_layer(
     products: np.ndarray, units: Floats, table: Floats, side: int, stride: int
 ) -> tuple[np.ndarray, Floats]:
     """The last matrix's activation, then a 3x3 filter on each channel and its own activation."""
+    table = table.copy()  # numba aligns its arrays to whole vectors
     channels, width, smaller = products.shape[1], side + 2, side // stride
     levels = np.empty((len(products) // stride**2, channels), np.uint8)
     new_units = np.empty(len(levels), np.float32)
@@ -83,21 +96,48 @@ def filter_layer(
         above = (middle - 1) % 3 if middle % side else 3
         below = (middle + 1) % 3 if (middle + 1) % side else 3
         starts = above * width, middle % 3 * width, below * width
-        for x in range(smaller):
-            peak = floats(1e-6)
+        for x in range(0, smaller, 2):  # two pixels share each load of the filters
+            other = min(x + 1, smaller - 1)
+            peak, other_peak = floats(0), floats(0)
             for c in range(0, channels, LANES):
-                value = load(table, BIAS, c)
+                one = two = load(table, BIAS, c)
                 for i in range(3):
                     for j in range(3):
                         tap = load(table, 3 * i + j, c)
-                        value += load(rows, starts[i] + x * stride + j, c) * tap
-                value = _leaky(value, load(table, SLOPE, c))
-                peak = maximum(peak, absolute(value))
-                store(filtered, x, c, value)
-            new_units[row * smaller + x] = (highest(to_ints(peak * 1024)) + 1) / (1024 * 127)
+                        one += load(rows, starts[i] + x * stride + j, c) * tap
+                        two += load(rows, starts[i] + other * stride + j, c) * tap
+                one, two = _leaky(one, load(table, SLOPE, c)), _leaky(two, load(table, SLOPE, c))
+                peak, other_peak = maximum(peak, absolute(one)), maximum(other_peak, absolute(two))
+                store(filtered, x, c, one)
+                store(filtered, other, c, two)
+            new_units[row * smaller + x] = _unit(peak)
+            new_units[row * smaller + other] = _unit(other_peak)
         for x in range(smaller):
             scale = floats(1 / new_units[row * smaller + x])
             for c in range(0, channels, LANES):
-                level = to_ints(load(filtered, x, c) * scale + (ZERO + 0.5))
-                store(levels, row * smaller + x, c, to_bytes(level))
+                store(levels, row * smaller + x, c, _as_bytes(load(filtered, x, c) * scale))
     return levels, new_units
+
+
+@fast_kernel
+def last_layer(
+    products: np.ndarray, units: Floats, table: Floats, views: int
+) -> tuple[np.ndarray, Floats, Floats]:
+    """The last activation as a row of bytes for each view, its unit, and each pixel's strength."""
+    channels, pixels = products.shape[1], len(products) // views
+    levels, new_units = np.empty((views, pixels * channels), np.uint8), np.empty(views, np.float32)
+    values, strengths = np.empty(pixels * channels, np.float32), np.empty(len(products), np.float32)
+    for view in range(views):
+        peak = floats(0)
+        for pixel in range(pixels):
+            at, squares = view * pixels + pixel, floats(0)
+            for c in range(0, channels, LANES):
+                value = to_floats(load(products, at, c)) * units[at] * load(table, 0, c)
+                value = _leaky(value + load(table, 1, c), load(table, 2, c))
+                peak, squares = maximum(peak, absolute(value)), squares + value * value
+                store(values, pixel * channels + c, value)
+            strengths[at] = np.sqrt(total(squares) / channels)
+        new_units[view] = _unit(peak)
+        for at in range(0, len(values), LANES):
+            store(levels, view, at, _as_bytes(load(values, at) * (1 / new_units[view])))
+    return levels, new_units, strengths

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ..onnx_graph import Graph, attributes_of, read_layers
+from .avx2_matrix import arrange
 from .sface_layers import ZERO
 
 # Without VNNI, x86 adds two products of bytes in 16 bits, which larger weights would overflow.
@@ -36,19 +37,28 @@ def convert(source: Path, target: Path) -> None:
     gain = np.ones_like(layers[0][1])
     for number, (mixing, spatial) in enumerate(zip(layers[:-1:2], layers[1::2], strict=True)):
         arrays[f"table{number}"] = np.vstack([*spatial, gain, *mixing[1:]])
-        arrays[f"matrix{number}"], gain = _matrix(layers[2 * number + 2][0])
+        levels, gain = _in_bytes(layers[2 * number + 2][0])
+        arrays[f"graph{number}"], arrays[f"arranged{number}"] = (
+            _graph(levels),
+            arrange(levels, ZERO),
+        )
     arrays["last"] = np.vstack([gain, *layers[-1][1:]])
     dense = dense.reshape(len(bias), len(last_gain), -1).T * final_gain  # (places, channels, 128)
     arrays["bias"] = last_shift @ dense.sum(axis=0) + bias * final_gain + final_shift
-    arrays["dense"], arrays["gain"] = _matrix((dense * last_gain[:, None]).reshape(-1, len(bias)))
+    levels, arrays["gain"] = _in_bytes((dense * last_gain[:, None]).reshape(-1, len(bias)))
+    arrays["dense"] = _graph(levels)
     np.savez(target, allow_pickle=False, **arrays)
 
 
-def _matrix(matrix: Floats) -> tuple[np.ndarray, Floats]:
-    """A graph, as bytes, that multiplies by `matrix` in whole numbers, and each column's unit."""
+def _in_bytes(matrix: Floats) -> tuple[np.ndarray, Floats]:
+    """The matrix in whole numbers, and each column's unit."""
     units = np.abs(matrix).max(axis=0) / LARGEST_WEIGHT
+    return np.rint(matrix / units).astype(np.int8), units
+
+
+def _graph(matrix: np.ndarray) -> np.ndarray:
+    """The bytes of an ONNX graph that multiplies by it."""
     graph = Graph()
-    levels = np.rint(matrix / units).astype(np.int8)
-    products = graph.op("MatMulInteger", "levels", levels, np.uint8(ZERO))
+    products = graph.op("MatMulInteger", "levels", matrix, np.uint8(ZERO))
     model = graph.to_bytes({"levels": [None, len(matrix)]}, {"products": products}, np.uint8)
-    return np.frombuffer(model, np.uint8), units
+    return np.frombuffer(model, np.uint8)

@@ -1,6 +1,6 @@
 """Runs the YuNet detector, and reads its cells as faces."""
 
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -61,6 +61,7 @@ def _merged(points: np.ndarray, sizes: np.ndarray, scores: np.ndarray) -> list[F
     return faces
 
 
+@lru_cache(maxsize=8)
 def _grid(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's column and row, and its stride."""
     levels = [np.arange(width // n) + 1j * np.arange(height // n)[:, None] for n in STRIDES]

@@ -16,7 +16,7 @@ from ...embeddings import EmbeddingMatcher, pack, packed_bytes, random_direction
 from ...model_files import cached_file, find_models, onnx_session
 from ...model_list import DLIB_LANDMARKS, DLIB_RESNET
 from ..geometry import PORTRAIT_SIZE, cut
-from ..photos import LONGEST_SIDE, exposure_curve, kept_crop
+from ..photos import LONGEST_SIDE, exposed, exposure, kept_crop
 from ..subject import choose_subject, most_prominent
 from .detection import FAINT, HogFace, find_faces
 from .landmarks import CHIP_CORNER, CHIP_SIDE, place_face
@@ -53,9 +53,9 @@ class DlibFaceMatcher(EmbeddingMatcher):
         if sample.kept and photo.size == PORTRAIT_SIZE:
             portrait, crop = photo, sample.data
         else:
-            curve = exposure_curve(grey, face)
-            placement = place_face(grey.point(curve), face, predictor)
-            portrait = cut(photo, placement, PORTRAIT_SIZE).point(curve * 3)
+            gamma = exposure(grey, face)
+            placement = place_face(exposed(grey, gamma), face, predictor)
+            portrait = exposed(cut(photo, placement, PORTRAIT_SIZE), gamma)
             crop = kept_crop(portrait)
         return Extraction(pack(self.embed(portrait)[None]).tobytes(), crop, _quality(face))
 

@@ -3,10 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from idsieve.biometrics.errors import BadSampleError
-from idsieve.biometrics.matchers.face import yunet
+from idsieve.biometrics.matchers.face import avx2_matrix, yunet
 from idsieve.biometrics.matchers.face.detection import new_face
 from idsieve.biometrics.matchers.face.geometry import PORTRAIT_SIZE
 from idsieve.biometrics.matchers.face.quality import FAULTS, UNCLEAR, assess
@@ -50,6 +52,23 @@ def test_the_network_in_bytes_agrees_with_the_published_one():
         expected = run_as_published(SFACE, "data", chip)["fc1"][0]
         assert np.linalg.norm(vector - expected) < 1  # a face's vector is 9 to 14 long
     np.testing.assert_array_equal(embed_chips(chips[1:2])[0][0], vectors[1])
+
+
+@pytest.mark.skipif(not avx2_matrix.pays_here(), reason="this processor does not use the kernel")
+class TestAvx2Kernel:
+    @given(st.integers(1, 110), st.sampled_from([32, 64, 256]), st.sampled_from([16, 48]))
+    def test_it_multiplies_exactly(self, rows, channels, columns):
+        random = np.random.default_rng(rows)
+        levels = random.normal(128, 40, (rows, channels)).clip(0, 255).astype(np.uint8)
+        matrix = random.normal(0, 18, (channels, columns)).clip(-63, 63).astype(np.int8)
+        products = avx2_matrix.multiply(levels, avx2_matrix.arrange(matrix, 128))
+        np.testing.assert_array_equal(products, (levels.astype(int) - 128) @ matrix)
+
+    def test_the_network_gives_the_same_with_onnx_runtime(self, monkeypatch):
+        chips = textures(4, 112)
+        own, _ = embed_chips(chips)
+        monkeypatch.setattr(avx2_matrix, "pays_here", lambda: False)
+        np.testing.assert_array_equal(own, embed_chips(chips)[0])
 
 
 def test_the_detector_equals_the_published_one():
