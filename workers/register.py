@@ -14,7 +14,7 @@ from ..biometrics.matchers.registry import absolute_spec, load_matcher
 from ..biometrics.modalities import DEFAULT_MATCHERS, modality_of
 from ..storage.database import Connection, Store
 from ..storage.errors import NotFoundError
-from ..storage.protection import audit
+from ..storage.protection import audit, marks
 from ..storage.protection.audit import Event
 from ..storage.protection.redaction import Redactor
 from ..storage.register import cases, directory, fields, galleries, samples, subjects
@@ -273,6 +273,8 @@ class Register(Access):
             galleries.choose_matchers(db, row.id, specs)
             if keep_images is not None:
                 galleries.set_keep_images(db, row.id, keep_images)
+            if keep_images is False:
+                marks.note_images(db, row.name)
             if second_opinion is not None:
                 galleries.set_second_opinion(db, row.id, second_opinion)
             audit.record(db, self.who.name, "gallery set", self.gallery)
