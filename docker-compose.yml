@@ -76,6 +76,20 @@ services:
       <<: *health
       test: [CMD, idsieve, status, --need, enroll]
 
+  # The desk and the API, for this machine alone. Docker's own forwarding is named as its proxy.
+  web:
+    <<: *worker
+    command: [serve, --host, 0.0.0.0, --proxy, "10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"]
+    ports:
+      - 127.0.0.1:${IDSIEVE_PORT:-8000}:8000
+    healthcheck:
+      <<: *health
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as web; web.urlopen("http://127.0.0.1:8000/openapi.json")
+
   # More extraction, with no store and not its key: `docker compose up --detach --scale extract=4`.
   extract:
     <<: *worker

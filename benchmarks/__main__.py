@@ -12,7 +12,7 @@ BUILD = Path(__file__).resolve().parents[1] / "build"
 NAMES = [
     *("scans", "faces", "palms", "fingers", "finger_extraction", "slaps"),
     *("index_paper", "filter_bank", "decisions", "real_searches"),
-    *("million", "enrollment", "dedup", "commands", "cluster"),
+    *("million", "enrollment", "dedup", "commands", "cluster", "http"),
 ]
 
 

@@ -27,7 +27,7 @@ WARM_UP = 48
 FINGER_FILES = 360
 
 
-def _extract(modality: str, path: Path) -> None:
+def extract(modality: str, path: Path) -> None:
     with suppress(BadSampleError):
         load_matcher(DEFAULT_MATCHERS[modality]).extract(Sample(path.read_bytes()))
 
@@ -68,9 +68,9 @@ def run() -> Iterator[Result]:
 def _rate(client: Client, name: str, modality: str, paths: list[Path], note: str) -> Result:
     warm_up, paths = paths[:WARM_UP], paths[WARM_UP:]
     with ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(_extract, [modality] * WARM_UP, warm_up))
+        list(pool.map(extract, [modality] * WARM_UP, warm_up))
         start = time.perf_counter()
-        list(pool.map(_extract, [modality] * len(paths), paths, chunksize=8))
+        list(pool.map(extract, [modality] * len(paths), paths, chunksize=8))
         bare = len(paths) / (time.perf_counter() - start)
     client.run(Enroll(), _listing(modality, warm_up))
     start = time.perf_counter()

@@ -146,12 +146,12 @@ def _(result: results.Verified, session: Session) -> Exit:
     return Exit.DONE if result.verified else Exit.NOT_VERIFIED
 
 
-DUPLICATE_COLUMNS = ("group", "subject", "other", "score", "traits", "case")
+DUPLICATE_COLUMNS = ("group", "subject", "other", "score", "traits")
 
 
 def duplicate_rows(result: results.Deduplicated) -> list[tuple]:
     return [
-        (number, pair.subject, pair.other, pair.score, _traits(pair.traits), pair.case or "")
+        (number, pair.subject, pair.other, pair.score, _traits(pair.traits))
         for number, group in enumerate(result.groups, 1)
         for pair in group.pairs
     ]
@@ -164,6 +164,8 @@ def _(result: results.Deduplicated, session: Session) -> Exit:
         f"Found {count(len(result.groups), 'group')} among {count(result.gallery_size, 'subject')},"
         f" at {_needs(result.threshold, result.extrapolated)}."
     )
+    if result.groups or result.possible:
+        lines.append("Each pair is a case: see `idsieve case list`.")
     for pair in (pair for group in result.groups for pair in group.pairs if pair.reason):
         lines.append(f"{pair.subject} and {pair.other}: {pair.reason}")
     for pair in result.possible:

@@ -5,15 +5,18 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
 import yaml
 
+from idsieve import Client
 from tests.support.datasets import ROOT
 from tests.support.deployment import Node, free_port, running, wait_for
 from tests.support.faults import log_lines
 from tests.support.people import name
+from tests.support.serving import serving
 
 SECRETS = {"IDSIEVE_REDIS_PASSWORD": "5e" * 32, "IDSIEVE_CLUSTER_KEY": "c1" * 32}
 WORKERS = ("search", "enroll", "extract")
@@ -49,12 +52,14 @@ def test_compose_accepts_the_file_only_with_its_secrets(tmp_path, services):
     assert {n for n, s in read.items() if s["environment"].get("IDSIEVE_KEY")} == {
         "search",
         "enroll",
+        "web",
         "cli",
     }
 
 
-def test_nothing_is_published_and_nothing_runs_as_root(services):
-    assert not [service for service in services.values() if "ports" in service]
+def test_only_the_desk_is_published_on_loopback_and_nothing_runs_as_root(services):
+    (published,) = (port for service in services.values() for port in service.get("ports", []))
+    assert published.startswith("127.0.0.1:") and published in services["web"]["ports"]
     assert services["redis"]["user"] == "redis"
     assert re.findall(r"^USER (\w+)", DOCKERFILE, re.M) == ["idsieve"]
     owned = re.search(r"--owner idsieve --mode 700 (.+)", DOCKERFILE)[1].split()
@@ -84,7 +89,7 @@ def test_the_files_own_commands_enroll_and_search(tmp_path, services, people):
         done = subprocess.run([program, "-p", port, *words], env=environment, capture_output=True)
         return done.returncode == 0
 
-    redis, nodes = services["redis"], {one: container(one) for one in (*WORKERS, "cli")}
+    redis, nodes = services["redis"], {one: container(one) for one in (*WORKERS, "web", "cli")}
     environment = os.environ | redis["environment"]
     command = [*redis["entrypoint"], *redis["command"], "--bind", "127.0.0.1", "--port", port]
     with ExitStack() as stack:
@@ -101,6 +106,15 @@ def test_the_files_own_commands_enroll_and_search(tmp_path, services, people):
         found = nodes["cli"].json("search", "--palm", people.file(3, 1))
         assert found["candidates"][0]["subject"] == name(3)
         assert nodes["cli"].json(*services["cli"]["command"])["subjects"] == 5
+        words = [
+            re.sub(r"^0\.0\.0\.0$", "127.0.0.1", word) for word in services["web"]["command"][1:]
+        ]
+        url = stack.enter_context(serving(nodes["web"], *words))
+        check = services["web"]["healthcheck"]["test"][-1].replace("http://127.0.0.1:8000", url)
+        subprocess.run([sys.executable, "-c", check], check=True, env={})
+        token = nodes["cli"].json("token", "create", "kiosk", "--role", "clerk")["token"]
+        with Client(url, token=token) as client:
+            assert client.search(palm=people.file(3, 2)).candidates[0].subject == name(3)
     assert not nodes["extract"].store.exists()
     for service in WORKERS:
         assert not [s for s in SECRETS.values() if s in str(log_lines(nodes[service]))]

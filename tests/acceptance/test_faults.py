@@ -13,6 +13,7 @@ import pytest
 
 from idsieve.biometrics.index.settings import IndexSettings
 from idsieve.storage.errors import NoRoomError
+from idsieve.workers.register import Register
 from idsieve.workers.requests import BuildIndex, Enroll, Search, Train
 from idsieve.workers.sources import Listing
 from idsieve.workers.transport.private_broker import socket_path
@@ -295,3 +296,25 @@ def test_a_sample_that_crashed_one_command_does_not_crash_the_next(tmp_path, peo
 def test_detach_is_refused_without_workers(node, people):
     refused = node.json("enroll", people.manifest([0]), "--detach", status=1)
     assert "idsieve up" in refused["error"]
+
+
+def test_killed_imports_lose_no_case(running_up, people):
+    node, _, client, up = running_up
+    again = [people.entry(person, 2, subject=f"again-{person}") for person in range(20, 40)]
+    strays = [people.entry(300 + n, subject=name(10 + n)) for n in range(6)]
+
+    def stored():
+        return {id for id in samples_by_subject(node) if id.startswith("again-")}
+
+    def asked():
+        with Register(node.settings) as register:
+            return [(case.kind, case.subject) for case in register.cases.list(limit=10_000)]
+
+    job = client.detach(Enroll(), Listing(again + strays, []))
+    wait_for(stored)
+    kill(child(up, "worker search"))
+    assert stored() <= {subject for _, subject in asked()}
+    client.wait(job)
+    expected = [("duplicate", one.subject) for one in again]
+    expected += [("held", one.subject) for one in strays]
+    assert [asked().count(case) for case in expected] == [1] * len(expected)
