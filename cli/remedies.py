@@ -34,6 +34,7 @@ REMEDIES = {
     "no_dlib": "or, if it keeps images, move it with `idsieve reextract --matcher sface`",
     "no_images": "to change anyway, run `idsieve gallery set --matcher` and enroll the files again",
     "several_faces": "give the number with --pick or a pick column",
+    "no_codes": "run `idsieve index build --codes both`",
     "no_index": "run `idsieve index build`",
     "no_matcher": "choose one with `idsieve gallery set --matcher`",
     "no_modality": "pass --modality",

@@ -76,7 +76,7 @@ def explain(error: Exception) -> tuple[int, str, str]:
     return 500 if unforeseen else _STATUS_OF.get(error.code, 422), error.code, str(error)
 
 
-def problem(error: Exception, **members: Any) -> Response:
+def problem(error: Exception, /, **members: Any) -> Response:
     status, code, detail = explain(error)
     known = Problem(
         "about:blank", HTTPStatus(status).phrase, status, detail, code, REMEDIES.get(code)

@@ -85,7 +85,8 @@ def _check(channels: Sequence[Channel], measure: Measure) -> None:
         if not (settings := channel.table.encoder.settings).supports(measure):
             raise SettingError(
                 f"the index holds only {settings.codes} codes, which {measure} cannot compare; "
-                "rebuild it with `idsieve index build --codes both`"
+                "it must be built again with both kinds",
+                "no_codes",
             )
 
 

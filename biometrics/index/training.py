@@ -90,16 +90,16 @@ def _references(
     nobody = np.empty(0, np.int64)
     if settings.rule == Rule.SYNTHETIC:
         if pool is not None:
-            raise SettingError("synthetic references need no --references; leave one of them out")
+            raise SettingError("synthetic references are generated, and take no pool")
         generated = matcher.generate(settings.size, seed=0)
         if generated is None:
-            raise SettingError(f"{matcher.name} cannot generate references; choose another --rule")
+            raise SettingError(f"{matcher.name} cannot generate references; choose another rule")
         return generated, nobody
     if pool is None:
         held = choose_references(matcher, settings.rule, settings.size, templates, owners)
         return templates[held], held
     if not len(pool):
-        raise TooLittleDataError(f"--references holds no usable {matcher.modality} sample")
+        raise TooLittleDataError(f"the references hold no usable {matcher.modality} sample")
     strangers = np.arange(len(pool), dtype=np.int32)
     return pool[choose_references(matcher, settings.rule, settings.size, pool, strangers)], nobody
 

@@ -1,16 +1,19 @@
 """Users and tokens, and the sessions of users. Every secret here is a hash."""
 
 import json
+import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
 
 from ..database import Connection
 from ..errors import NotFoundError, StoreError
+from ..tables import table
 
 IDLE_SECONDS = 30 * 60
 SESSION_SECONDS = 12 * 3600
 
+_NAMED = "kind = ? AND name = ?"
 _SELECT = "SELECT kind, name, role, galleries, created FROM accounts"
 
 
@@ -38,20 +41,20 @@ def every(db: Connection, kind: Kind) -> list[Account]:
 
 
 def add(db: Connection, account: Account, secret: str) -> None:
-    about = account.kind, account.name, account.role, json.dumps(account.galleries)
-    query = "INSERT OR IGNORE INTO accounts VALUES (random(), ?, ?, ?, ?, ?, ?)"
-    if not db.execute(query, (*about, account.created, secret)).rowcount:
+    accounts = table(db, "accounts")
+    if accounts.count_where(_NAMED, [account.kind, account.name]):
         raise StoreError(f"there is a {account.kind} named {account.name!r} already", "name_taken")
+    accounts.insert(asdict(account) | {"uid": secrets.randbits(63), "secret": secret})
 
 
 def remove(db: Connection, kind: Kind, name: str) -> Account:
     """It is recorded as erased, so that restoring a backup does not bring it back."""
-    where = "WHERE kind = ? AND name = ?"
-    if not (row := db.execute(f"{_SELECT} {where}", (kind, name)).fetchone()):
+    accounts = table(db, "accounts")
+    if not (row := next(accounts.rows_where(_NAMED, [kind, name]), None)):
         raise NotFoundError(f"there is no {kind} named {name!r}", "no_account")
-    db.execute(f"INSERT OR IGNORE INTO erasures SELECT uid FROM accounts {where}", (kind, name))
-    db.execute(f"DELETE FROM accounts {where}", (kind, name))
-    return _account(row)
+    table(db, "erasures").insert({"uid": row["uid"]}, ignore=True)
+    accounts.delete_where("uid = ?", [row["uid"]])
+    return _account(tuple(row[column.name] for column in fields(Account)))
 
 
 def drop_void(db: Connection) -> None:

@@ -8,6 +8,7 @@ from ..ledger import notes
 from ..register import cases, galleries, models
 from ..register.galleries import GalleryRow
 from ..register.subjects import AMONG
+from ..tables import table
 from . import marks
 
 PAGE = 500  # subjects in one commit
@@ -22,9 +23,7 @@ def withdraw(db: Connection, gallery: GalleryRow, job: str) -> None:
     others = db.execute(query, (gallery.name, job)).fetchall()
     db.executemany("DELETE FROM tasks WHERE job = ?", others)
     notes.expire(db, others)
-    db.execute(
-        "UPDATE galleries SET name = char(10) || id, deleted = 1 WHERE id = ?", (gallery.id,)
-    )
+    table(db, "galleries").update(gallery.id, {"name": f"\n{gallery.id}", "deleted": 1})
     db.execute("UPDATE models SET state = 'retired' WHERE gallery = ?", (gallery.id,))
     db.execute("INSERT INTO erasures VALUES (random())")  # so that searches under way notice
     marks.note_gallery(db, gallery.name)
@@ -41,17 +40,17 @@ def erase_some(db: Connection) -> bool:
         if numbers := [number for (number,) in db.execute(query, (gallery, PAGE))]:
             _erase_subjects(db, gallery, numbers)
             return True
-        for table in ("directory", "distinct_pairs", "tallies"):
-            db.execute(f"DELETE FROM {table} WHERE gallery = ?", (gallery,))
-        db.execute("UPDATE galleries SET fields = '[]', subjects = 0 WHERE id = ?", (gallery,))
+        for name in ("directory", "distinct_pairs", "tallies"):
+            table(db, name).delete_where("gallery = ?", [gallery])
+        table(db, "galleries").update(gallery, {"fields": [], "subjects": 0})
     return False
 
 
 def _erase_subjects(db: Connection, gallery: int, numbers: list[int]) -> None:
     cases.erase(db, [case.id for case in cases.about(db, gallery, numbers)])
     tables = ("samples", "subject", "template, crop"), ("subjects", "number", "name, fields")
-    for table, column, blobs in tables:
-        query = f"DELETE FROM {table} WHERE gallery = ? AND {column} {AMONG} RETURNING uid, {blobs}"
+    for name, column, blobs in tables:
+        query = f"DELETE FROM {name} WHERE gallery = ? AND {column} {AMONG} RETURNING uid, {blobs}"
         rows = db.execute(query, (gallery, json.dumps(numbers))).fetchall()
         db.executemany("INSERT OR IGNORE INTO erasures VALUES (?)", [row[:1] for row in rows])
         vault.blank(db, [blob for row in rows for blob in row[1:]])

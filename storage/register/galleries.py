@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..basics import Connection
 from ..errors import NotFoundError
+from ..tables import table
 
 _COLUMNS = "id, name, matchers, keep_images, subjects, head, fields, second_opinion"
 
@@ -62,11 +63,11 @@ def choose_matchers(db: Connection, gallery: int, specs: dict[str, str]) -> None
 
 
 def set_keep_images(db: Connection, gallery: int, keep: bool) -> None:
-    db.execute("UPDATE galleries SET keep_images = ? WHERE id = ?", (keep, gallery))
+    table(db, "galleries").update(gallery, {"keep_images": keep})
 
 
 def set_second_opinion(db: Connection, gallery: int, wanted: bool) -> None:
-    db.execute("UPDATE galleries SET second_opinion = ? WHERE id = ?", (wanted, gallery))
+    table(db, "galleries").update(gallery, {"second_opinion": wanted})
 
 
 def tallies(db: Connection, gallery: int) -> dict[tuple[str, str], int]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .. import vault
 from ..database import Connection
 from ..errors import NotFoundError, StoreError
+from ..tables import table
 from . import directory, galleries
 
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes a list of numbers as one parameter
@@ -99,8 +100,7 @@ def rename(db: Connection, gallery: int, subject: Subject, name: str) -> None:
         raise StoreError(f"there is a subject {name!r} already", "id_taken")
     replace_blob(db, gallery, subject.number, "name", name)
     old, new = vault.bucket(subject.name), vault.bucket(name)
-    query = "UPDATE subjects SET bucket = ? WHERE gallery = ? AND number = ?"
-    db.execute(query, (new, gallery, subject.number))
+    table(db, "subjects").update((gallery, subject.number), {"bucket": new})
     db.execute(  # so that erasure still finds the models that hold something of them
         "INSERT OR IGNORE INTO model_members SELECT ?, model FROM model_members"
         " JOIN models ON id = model WHERE bucket = ? AND gallery = ?",

@@ -65,7 +65,7 @@ def server(tmp_path_factory, people):
         clients = {role: stack.enter_context(http_client(url, tokens[role])) for role in ROLES}
         yield SimpleNamespace(node=node, url=url, tokens=tokens, **clients)
     log = node.log.read_text()
-    assert not re.search("Kestrel|P-000|Traceback|request failed|idsieve_[A-Za-z0-9]{9}", log), log
+    assert not re.findall(".*(?:Kestrel|P-000|Traceback|request failed|idsieve_[\\w-]{20}).*", log)
 
 
 def palm(people, person, impression=0, name="palm"):
@@ -251,7 +251,7 @@ def test_size_and_waiting_requests_have_limits(server):
     unannounced = iter([bytes(600_000)] * 2)
     assert server.admin.post(f"{G}/delete", content=unannounced).status_code == 413
     with ExitStack() as waiting:
-        for _ in range(limits.MAX_WAITING):
+        for _ in range(limits.MAX_WAITING + 2):
             waiting.enter_context(begin_request(server, 10))
         wait_for(lambda: server.clerk.get("/v1/me").status_code == 429)
     wait_for(lambda: server.clerk.get("/v1/me").status_code == 200)

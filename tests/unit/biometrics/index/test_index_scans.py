@@ -269,7 +269,7 @@ def test_readers_see_whole_rows_while_the_table_grows(large):
 def test_a_measure_that_the_codes_lack_says_what_to_rebuild(small, codes, measure):
     table = table_of(encoder_for(32, codes=codes), small[1])
     channel = Channel(table, small[1][:1], with_owners("one each", 200))
-    with pytest.raises(SettingError, match="index build --codes both"):
+    with pytest.raises(SettingError, match="both kinds"):
         retrieve([channel], measure, Fusion.CONCAT, 5)
     (other,) = {PEARSON, HAMMING} - {measure}
     assert retrieve([channel], other, Fusion.CONCAT, 1) == [0]

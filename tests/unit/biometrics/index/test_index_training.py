@@ -181,7 +181,7 @@ def test_an_index_needs_samples_and_a_source_of_references():
     split = split_of(5)
     with pytest.raises(TooLittleDataError, match="enroll"):
         fit_encoder(MATCHER, SMALL, split.enrolled[:0], split.owners[:0])
-    with pytest.raises(TooLittleDataError, match="--references"):
+    with pytest.raises(TooLittleDataError, match="references"):
         fit_encoder(MATCHER, SMALL, split.enrolled, split.owners, split.enrolled[:0])
-    with pytest.raises(SettingError, match="another --rule"):
+    with pytest.raises(SettingError, match="another rule"):
         fit_encoder(Plain(), replace(SMALL, rule=Rule.SYNTHETIC), split.enrolled, split.owners)
