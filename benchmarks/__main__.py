@@ -10,7 +10,7 @@ from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 NAMES = [
-    *("scans", "faces", "palms", "fingers", "finger_extraction", "slaps"),
+    *("scans", "faces", "palms", "fingers", "finger_extraction", "slaps", "files"),
     *("index_paper", "filter_bank", "decisions", "real_searches"),
     *("million", "enrollment", "dedup", "commands", "cluster", "http"),
 ]

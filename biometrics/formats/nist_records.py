@@ -85,7 +85,7 @@ def _record(data: bytes, at: int, binary_types: Iterator[int]) -> tuple[Record, 
         kind, end = int(start[1]), at + int(start[2])
         if kind in TEXT_TYPES and data[end - 1 : end] != RECORD_END:
             end = data.find(RECORD_END, at) + 1  # some writers count characters, not bytes
-        if kind not in BINARY_TYPES and start.end() <= end and data[end - 1 : end] == RECORD_END:
+        if kind not in BINARY_TYPES and start.end() <= end <= len(data):
             return Record(kind, data[at : end - 1]), end
     elif kind := next(binary_types, 0):
         end = at + int.from_bytes(data[at : at + 4])

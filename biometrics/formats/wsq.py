@@ -180,9 +180,9 @@ def _reconstruct(band: _Band, tree: Tree, subbands: Iterator[Floats], wsq: Wsq) 
     parts = [_reconstruct(*one, subbands, wsq) for one in zip(band.quarters(), tree, strict=True)]
 
     def joined(first: Floats, second: Floats, mirrored: bool) -> Floats:
-        """Joins along the first axis, and turns the result so that the next call joins across."""
         low, high = (second, first) if mirrored else (first, second)
-        return np.ascontiguousarray(join_bands(low, high, *wsq.filters or ()).T)
+        return join_bands(low, high, *wsq.filters or ())
 
+    # Each join transposes, so the first two work down and the third across.
     left, right = (joined(parts[x], parts[2 + x], band.mirrored_down) for x in (0, 1))
     return joined(left, right, band.mirrored_across)

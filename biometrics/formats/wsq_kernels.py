@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats
 from ..kernels.compiling import kernel
 
+STRIP = 16  # rows that are transposed together: one cache line of each column
 LONGEST_CODE = 16
 # Symbols up to 100 are runs of zeros, and those from 107 are bin numbers, with 180 for zero.
 LONGEST_RUN, FIRST_BIN, ZERO_BIN = 100, 107, 180
@@ -57,21 +58,28 @@ def decode_block(
 
 @kernel
 def join_bands(low: Floats, high: Floats, low_taps: Floats, high_taps: Floats) -> Floats:
-    """Wavelet synthesis along the first axis, of length two or more.
+    """Wavelet synthesis along the first axis, of length two or more. The result is transposed.
 
     The bands are interleaved, lowpass on the even rows, and mirrored about the first and last row.
     """
     length, width = len(low) + len(high), low.shape[1]
     period = 2 * (length - 1)
-    joined = np.zeros((length, width), np.float32)
-    for y in range(length):
-        row = joined[y]
-        for parity in range(2):
-            band, taps = (high, high_taps) if parity else (low, low_taps)
-            for tap in range(len(taps)):
-                source = (y - len(taps) // 2 + tap) % period
-                if source % 2 == parity:
-                    values, weight = band[min(source, period - source) // 2], taps[tap]
-                    for x in range(width):
-                        row[x] += values[x] * weight
+    joined, rows = np.empty((width, length), np.float32), np.empty((STRIP, width), np.float32)
+    for top in range(0, length, STRIP):
+        count = min(STRIP, length - top)
+        rows[:] = 0
+        for y in range(count):
+            row = rows[y]
+            for parity in range(2):
+                band, taps = (high, high_taps) if parity else (low, low_taps)
+                for tap in range(len(taps)):
+                    source = (top + y - len(taps) // 2 + tap) % period
+                    if source % 2 == parity:
+                        values, weight = band[min(source, period - source) // 2], taps[tap]
+                        for x in range(width):
+                            row[x] += values[x] * weight
+        for x in range(width):
+            column = joined[x, top : top + count]
+            for y in range(count):
+                column[y] = rows[y, x]
     return joined

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
+from functools import lru_cache
 
 from ...biometrics.modalities import BLANKS
 from .entries import SourceError, subject_id
@@ -48,6 +49,7 @@ def path_in(cell: str) -> str:
     return "" if is_filler(path) else path.replace("\\", "/")
 
 
+@lru_cache(maxsize=1024)
 def number_in(cell: str, column: str) -> int | None:
     cell = unicodedata.normalize("NFKC", cell).strip().lower()
     if cell in BLANKS:

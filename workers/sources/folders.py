@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...biometrics.modalities import about
 from ...biometrics.samples import Entry, Rejected
+from .cells import is_filler
 from .entries import (
     MAX_ROWS,
     SourceError,
@@ -133,6 +134,10 @@ class _Walk:
                 "its files are named as several people's; give this folder itself as the source"
             )
             yield _reject(place.path, None, f"{reason}, or list them in a manifest")
+            return
+        if len(files) > 1 and is_filler(place.subject or ""):
+            reason = "its name stands for a missing id, and would join different people"
+            yield _reject(place.path, None, f"{reason}; {USE_A_MANIFEST}")
             return
         for file in files:
             label = label_of(file.stem.rstrip("0123456789 _-()"), self._modality)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from ...biometrics.modalities import BLANKS, FINGER, about
+from ...biometrics.modalities import BLANKS, FINGER
 from .entries import SourceError, printable
 from .file_names import Label, label_of
 
@@ -41,11 +41,12 @@ PATH_HEADINGS = ("path", "filepath", "file", "filename")  # the surest first
 MODALITY_HEADING = re.compile(r"(sample|image|file|biometric)?(type|kind|trait|modality)|biometric")
 PLACE_HEADING = re.compile(r"hand|side|palm|digit|finger(name)?")
 FILE_WORDS = re.compile(
-    r"filename|file|(full|relative)?path|location|image[mn]?|img|picture|pic|scan|sample|capture"
-    r"|template|wsq|jpe?g|png|fichier|chemin|archivo|ruta|arquivo|datei|pfad|bild"
+    r"(?<!pro)file(name|location)?|(full|relative)?path|link|sample|capture|template"
+    r"|fichier|chemin|archivo|ruta|arquivo|datei|pfad"
 )
-PHOTO_WORDS = re.compile(r"[pf]h?oto(graph|graf[ií]a)?")
-FACE_HEADING = re.compile(r"(id|passport|profile|front(al)?|" + _PEOPLE + ")")  # before `photo`
+IMAGE_WORDS = re.compile(r"(image[mn]?|img|scan|wsq|jpe?g|png|bild)s?(name|location)?")
+PHOTO_WORDS = re.compile(r"([pf]h?oto(graph|graf[ií]a)?|picture|pic)s?(name|location)?")
+FACE_HEADING = re.compile(f"passport|profile|front(al)?|{_PEOPLE}")  # beside `photo` or `image`
 FINGER_HEADING = re.compile(r"prints?|thumbprint|(index|middle|ring|little)finger|slap|huella")
 FILE_NAME = re.compile(r"\.[a-z][a-z0-9]{1,4}\W*$|[a-z_]{2}[/\\]\w", re.I)
 ACCEPTED = (
@@ -64,11 +65,7 @@ class Header:
     files: dict[int, Label]  # with what the heading says of them
     details: dict[str, int]  # those of modality, position, dpi, pick and group that are there
     places: list[int]  # columns such as `Hand` and `Finger`, which together may spell a position
-
-    @property
-    def unused(self) -> list[int]:
-        used = {self.subject, *self.files, *self.details.values(), *self.places}
-        return [at for at, cell in enumerate(self.cells) if at not in used and cell.strip()]
+    unused: list[int]  # the others that have a heading or hold something
 
 
 def words_of(text: str) -> list[str]:
@@ -114,12 +111,15 @@ def read_header(cells: list[str], rows: list[list[str]], option: str | None, nam
     if all(label.position or label.modality == "face" for label in files.values()):
         details.pop("position", None)  # a job title, then
     elif "position" not in details:
-        places = [at for at, key in enumerate(keys) if PLACE_HEADING.fullmatch(key)]
+        others = (at for at in range(len(keys)) if at not in files)
+        places = [at for at in others if PLACE_HEADING.fullmatch(keys[at])]
     for at in (subject, *details.values(), *(at for at in files if files[at] == Label())):
         if keys.count(keys[at]) > 1:
             problem = f"{name} has two columns named {listed([cells[at]])}; remove one"
             raise SourceError(problem, "unclear_header")
-    return Header(cells, subject, files, details, [at for at in places if at not in files])
+    used = {subject, *files, *details.values(), *places}
+    unused = [at for at, key in enumerate(keys) if at not in used and (key or values[at])]
+    return Header(cells, subject, files, details, places, unused)
 
 
 def _heading_key(heading: str) -> str:
@@ -134,17 +134,14 @@ def _subject_columns(keys: list[str]) -> list[int]:
 def _file_label(key: str) -> Label | None:
     """What a heading such as `image_path`, `Photo 2` or `Right thumb print` says of its files."""
     key = key.rstrip("0123456789")
-    rest = FILE_WORDS.sub("", key)
-    rest = rest.removesuffix("s") if rest == "s" else rest
-    trait = PHOTO_WORDS.sub("", rest)
-    if rest != key or trait != rest:
-        trait = trait.removesuffix("name")
-    if trait != rest and (trait in ("", "s") or (trait != "id" and FACE_HEADING.fullmatch(trait))):
+    picture = FILE_WORDS.sub("", key)
+    trait = PHOTO_WORDS.sub("", IMAGE_WORDS.sub("", picture))
+    if PHOTO_WORDS.fullmatch(picture.removeprefix("id")):
         return Label("face")
-    if not trait:
-        return Label() if key else None
-    if rest == "idphoto" or (rest != key and trait != "id" and FACE_HEADING.fullmatch(trait)):
+    if trait != picture and FACE_HEADING.fullmatch(trait):
         return Label("face")
+    if key and trait in ("", "s" * (trait != key)):
+        return Label()
     if FINGER_HEADING.fullmatch(trait):
         return Label("finger")
     if trait.isalpha() and (position := FINGER.codes.get(trait)):
@@ -155,12 +152,20 @@ def _file_label(key: str) -> Label | None:
 def _file_columns(keys: list[str], values: list[list[str]]) -> dict[int, Label]:
     labels = {at: label for at, key in enumerate(keys) if (label := _file_label(key))}
     with_files = {at for at in labels if any(map(FILE_NAME.search, values[at]))}
+    for heading in PATH_HEADINGS:
+        at = keys.index(heading) if heading in keys else None
+        is_a_number = heading == "file" and at not in with_files  # as in "the patient's file"
+        if at is not None and not (with_files and (is_a_number or not values[at])):
+            return {at: Label()}
     if with_files:  # then the others hold `yes`, a finger's name or a file's number
         labels = {at: labels[at] for at in labels if at in with_files or not values[at]}
-    for heading in PATH_HEADINGS:
-        if heading in keys and keys.index(heading) in (with_files or labels):
-            return {keys.index(heading): Label()}
-    return labels
+    traits = {labels[at].modality for at in with_files} - {None}
+    if not traits:
+        return labels
+    # Beside `Right index`, an `Image` is the face, and a `Scan` or a `Link` could be anything.
+    faces = [at for at in labels if "face" not in traits and keys[at].startswith(("image", "img"))]
+    labels |= {at: Label("face") for at in faces if labels[at] == Label()}
+    return {at: label for at, label in labels.items() if label != Label()}
 
 
 def _detail_columns(
@@ -181,7 +186,7 @@ def _detail_columns(
 
 def _is_trait(cell: str) -> bool:
     label = label_of(cell, None)
-    return bool(label and about(label.modality or "").matcher)
+    return bool(label and label.modality)
 
 
 def _mostly(truths: list[bool]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
@@ -38,7 +39,8 @@ def list_manifest(
         columns = field_columns(header, fields, name)
         reader = _RowReader(header, folder, modality, dpi, Fields(columns))
         listing = Listing.of(chain.from_iterable(map(reader.read, chain(first, rows))))
-    ignored = [listed([header.cells[at]]) for at in header.unused if at not in columns.values()]
+    unused = (at for at in header.unused if at not in columns.values())
+    ignored = [listed([header.cells[at]]) or f"column {at + 1}" for at in unused]
     return replace(listing, fields=reader.fields.by_subject, ignored=ignored)
 
 
@@ -115,17 +117,28 @@ class _RowReader:
 
     def _entry(self, subject: str, path: str, heading: Label, cells: list[str]) -> Entry:
         said = {detail: cells[at].strip() for detail, at in self.header.details.items()}
-        label = heading
-        if not heading.modality and (trait := said.get("modality")):
-            label = label_of(trait, None) or Label()
-            label = Label(label.modality or modality_of(trait), heading.position or label.position)
-        place = " ".join(cells[at] for at in self.header.places)
-        stated = label.modality or ("finger" if spelled_position("finger", place) else None)
-        modality, position = settle_modality(stated, self.modality, path), None
-        if modality:
-            text = label.position or said.get("position") or spelled_position(modality, place)
-            position = position_of(modality, text)
-        dpi = number_in(said["dpi"], "dpi") if "dpi" in said else None
-        pick = number_in(said["pick"], "pick") if "pick" in said else None
-        group = said.get("group") or None
-        return Entry(subject, self.folder / path, modality, position, dpi or self.dpi, pick, group)
+        place = " ".join([cells[at] for at in self.header.places])
+        stated, place = _trait(heading, said.get("modality"), place)
+        modality = settle_modality(stated, self.modality, path)
+        position = _position(modality, place, said.get("position")) if modality else None
+        dpi = number_in(said.get("dpi", ""), "dpi") or self.dpi
+        pick = number_in(said.get("pick", ""), "pick")
+        return Entry(
+            subject, self.folder / path, modality, position, dpi, pick, said.get("group") or None
+        )
+
+
+@lru_cache(maxsize=1024)
+def _trait(heading: Label, cell: str | None, place: str) -> tuple[str | None, str]:
+    """The modality, and the place in words, from a file's heading or else from its row."""
+    if cell and not heading.modality:
+        named = label_of(cell, None) or Label()
+        heading = Label(named.modality or modality_of(cell), heading.position or named.position)
+    implied = "finger" if spelled_position("finger", place) else None
+    return heading.modality or implied, heading.position or place
+
+
+@lru_cache(maxsize=1024)
+def _position(modality: str, place: str, cell: str | None) -> str | None:
+    """A side alone, as in `Left hand`, is a palm's position and leaves a finger's unknown."""
+    return spelled_position(modality, place) or position_of(modality, cell)

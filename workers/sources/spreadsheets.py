@@ -1,5 +1,6 @@
 """Opens a manifest by its content: a workbook, or else CSV."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -13,10 +14,11 @@ from .delimited import SAVE_AS_CSV, csv_sheet
 from .entries import SourceError
 from .tables import Sheet
 
-MAX_UNPACKED_BYTES = 500 * 10**6  # of a workbook's text; its pictures are never unpacked
+MAX_UNPACKED_BYTES = 250 * 10**6  # of a workbook's text; its pictures are never unpacked
 READERS = {"xl/workbook.xml": "xlsx", "content.xml": "ods"}  # by the part that marks each
 UNREAD_WORKBOOKS = ("xl/workbook.bin", "Index/Document.iwa")  # .xlsb, and Apple's Numbers
 OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)", re.I)  # often named .xls
 SAVE_AS_WORKBOOK = "save it as .xlsx without a password, or as CSV UTF-8"
 
 
@@ -35,6 +37,8 @@ def open_sheets(file: BinaryIO, name: str) -> Iterator[Iterable[Sheet]]:
             raise SourceError(problem) from error
     elif head.startswith(OLD_OFFICE):
         raise SourceError(f"{name} is an old or a locked Office file; {SAVE_AS_WORKBOOK}")
+    elif MARKUP.match(head):
+        raise SourceError(f"{name} is XML or a web page; open it, and {SAVE_AS_WORKBOOK}")
     elif image_format(head):
         raise SourceError(f"{name} is one sample, not a manifest or a folder", "not_a_manifest")
     elif (kind := other_kind(head)) and kind.is_binary:

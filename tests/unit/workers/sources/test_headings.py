@@ -31,6 +31,9 @@ def test_everyday_headings(subject, file):
         ("Photo 2", "face", None),
         ("Photo file name", "face", None),
         ("Passport photo", "face", None),
+        ("Profile picture", "face", None),
+        ("ID photo", "face", None),
+        ("Image", "face", None),
         ("face_image", "face", None),
         ("Fingerprint", "finger", None),
         ("Finger 3", "finger", None),
@@ -66,11 +69,19 @@ def test_a_column_a_trait(heading, modality, position):
         ("ID,Position,Left ring", "1,Nurse,a.png", "finger", "left-ring"),
         ("ID,File,Fingerprint,Photo", "1,2024/17,yes,a.png", "face", None),
         ("ID,National ID,Photo,Signature", "1,99,a.png,b.png", "face", None),
+        ("ID,Link,Photo", "1,example.org/people/1,a.png", "face", None),
         ("ID,subject,modality,path,photo", "9,1,palm,a.png,b.png", "palm", None),
     ],
 )
 def test_the_cells_tell_what_a_heading_means(header, row, modality, position):
     assert said(listed(header, row)) == [("1", "a.png", modality, position)]
+
+
+def test_a_side_alone_and_a_column_without_a_heading():
+    rows = "ID,Left hand,", "1,a.png,b.png"
+    assert said(listed(*rows, modality="palm")) == [("1", "a.png", "palm", "left")]
+    assert said(listed(*rows, modality="finger")) == [("1", "a.png", "finger", None)]
+    assert listed(*rows, modality="palm").ignored == ["column 3"]
 
 
 def test_a_photo_is_of_the_given_trait_only_where_it_is_the_one_file():

@@ -111,6 +111,7 @@ def test_a_vague_file_name_yields_to_the_option(listed):
     [
         ("007/a.png 007/notes.txt", "007", "notes.txt", "document"),
         ("007/a.png 007/card.PDF", "007", "card.PDF", "export the page"),
+        ("007/a.png Unknown/a.png Unknown/b.png", "007", "Unknown", "missing id"),
         ("007/a.png stray.png", "007", "stray.png", "no folder"),
         ("007/a.png Palm/007.png", "007", "007.png", "no folder"),
         ("1.png 2.png old/3.png old/4.png", "1 2", "old", "among several"),

@@ -1,78 +1,15 @@
 from datetime import date, datetime, time, timedelta
-from io import BytesIO
-from zipfile import ZIP_DEFLATED, ZipFile
 
-import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from idsieve.workers.sources import SourceError, list_source, list_upload, spreadsheets, tables
 from idsieve.workers.sources.number_formats import show_date, show_number
+from tests.support.workbooks import cell, number, ods, unzipped, xlsx, zipped
 
 FILES = {f"{name}.png": name.encode() for name in "abc"}
 HEADER = ["ID", "Photo", "Born"]
-
-
-def xlsx(*sheets, merged=(), hidden=()):
-    """A cell is a value, or a value and its format code."""
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for number, rows in enumerate(sheets):
-        sheet = book.create_sheet(f"S{number}")
-        sheet.sheet_state = "hidden" if number in hidden else "visible"
-        for y, row in enumerate(rows, 1):
-            for x, cell in enumerate(row, 1):
-                value, code = cell if isinstance(cell, tuple) else (cell, "General")
-                sheet.cell(y, x, value).number_format = code
-        for cells in merged:
-            sheet.merge_cells(cells)
-    book.save(file := BytesIO())
-    return file.getvalue()
-
-
-def zipped(parts):
-    with ZipFile(file := BytesIO(), "w", ZIP_DEFLATED) as archive:
-        for name, data in parts.items():
-            archive.writestr(name, data)
-    return file.getvalue()
-
-
-def unzipped(data):
-    with ZipFile(BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def cell(text="", attributes=""):
-    return f"<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>"
-
-
-def number(value, text):
-    return cell(text, f'office:value-type="float" office:value="{value}"')
-
-
-def ods(*sheets, hidden=()):
-    """As LibreOffice writes it, with every empty row and column of the sheet."""
-    rest = '<table:table-cell table:number-columns-repeated="16000"/>'
-    body = ""
-    for at, rows in enumerate(sheets):
-        body += f'<table:table table:name="S{at}" table:style-name="{at in hidden}">'
-        for row in rows:
-            cells = "".join(one if one.startswith("<table") else cell(one) for one in row)
-            body += f"<table:table-row>{cells}{rest}</table:table-row>"
-        body += f'<table:table-row table:number-rows-repeated="1048000">{rest}</table:table-row>'
-        body += "</table:table>"
-    spaces = (
-        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
-        for name in ("office", "style", "table", "text")
-    )
-    content = (
-        f"<office:document-content {' '.join(spaces)}><office:automatic-styles>"
-        '<style:style style:name="True"><style:table-properties table:display="false"/>'
-        "</style:style></office:automatic-styles><office:body><office:spreadsheet>"
-        f"{body}</office:spreadsheet></office:body></office:document-content>"
-    )
-    return zipped({"content.xml": content})
 
 
 def listed(data, **options):
@@ -229,6 +166,7 @@ def test_rows_past_a_wrongly_stated_size_are_read():
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old or a locked"),
         (xlsx([HEADER])[:-50], "cannot be read as a workbook"),
         (b"\x89PNG\r\n", "one sample"),
+        (b"<html><table>", "web page"),
         (b"%PDF-1.7", "PDF"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
