@@ -3,24 +3,23 @@
 from collections import Counter
 
 from ..biometrics.answers import Decision
-from ..workers.results import Found, Searched
+from ..workers.results import Found, Refused, Searched
 from .remedies import worded
-from .terminal import count
+from .terminal import count, when
 
-COLUMNS = ("probe", "decision", "subject", "score", "to_check", "reason", "next_step", "rejected")
+COLUMNS = (
+    *("probe", "decision", "subject", "score", "last_matched"),
+    *("to_check", "case", "reason", "next_step", "rejected"),
+)
 REFUSED = "refused"
 
 
-def search_table(result: Searched) -> tuple[tuple[str, ...], list[tuple]]:
-    """A row a probe. Only a match fills `subject`, so that no look-up by it names a stranger."""
-    rows: list[tuple] = []
-    for probe in result.probes:
-        if refused := probe.refused:
-            reason = worded(refused.error, refused.code)
-            rows.append((refused.probe, REFUSED, "", "", "", reason, "", ""))
-        elif probe.found:
-            rows.append(_row(probe.found))
-    return COLUMNS, rows
+def search_table(result: Searched) -> tuple[list[str], list[list[object]]]:
+    """The header, and a row a probe. The matched subjects' fields come last."""
+    answers = (probe.found or probe.refused for probe in result.probes)
+    rows = [_cells(answer) for answer in answers if answer]
+    header = list(dict.fromkeys([*COLUMNS, *(column for row in rows for column in row)]))
+    return header, [[row.get(column, "") for column in header] for row in rows]
 
 
 def search_counts(result: Searched) -> str:
@@ -31,16 +30,26 @@ def search_counts(result: Searched) -> str:
     return f"Searched {probes}: {each}, {len(result.refused):,} {REFUSED}."
 
 
-def _row(found: Found) -> tuple:
-    best = found.candidates[0] if found.candidates else None
-    doubted = [one.subject for one in found.candidates if one.named]
-    return (
-        found.probe,
-        found.decision,
-        best.subject if best and found.decision == Decision.MATCH else "",
-        round(best.score, 1) if best else "",
-        "; ".join(doubted) if found.decision == Decision.REVIEW else "",
-        found.reason,
-        found.next_step or "",
-        "; ".join(f"{one.file}: {worded(one.error, one.code)}" for one in found.rejected),
-    )
+def _cells(answer: Found | Refused) -> dict[str, object]:
+    """Only a match fills `subject`, so that no look-up by that column names a stranger."""
+    if isinstance(answer, Refused):
+        reason = worded(answer.error, answer.code)
+        return {"probe": answer.probe, "decision": REFUSED, "reason": reason}
+    rejected = (f"{one.file}: {worded(one.error, one.code)}" for one in answer.rejected)
+    cells: dict[str, object] = {
+        "probe": answer.probe,
+        "decision": answer.decision,
+        "score": round(answer.candidates[0].score, 1) if answer.candidates else "",
+        "last_matched": when(answer.last_matched) if answer.last_matched else "",
+        "case": answer.case or "",
+        "reason": answer.reason,
+        "next_step": answer.next_step or "",
+        "rejected": "; ".join(rejected),
+    }
+    if answer.decision == Decision.REVIEW:
+        cells["to_check"] = "; ".join(one.subject for one in answer.candidates if one.named)
+    if answer.decision == Decision.MATCH:
+        match = answer.candidates[0]
+        cells["subject"] = match.subject
+        cells |= {f"subject.{name}": value for name, value in match.fields.items()}
+    return cells

@@ -80,11 +80,16 @@ def is_oblong(resolution: Resolution) -> bool:
 
 
 def image_size(data: bytes) -> tuple[int, int]:
-    """The width and height in the file's header, or zeros if `decode_image` would refuse that."""
+    """The width and height in square pixels, from the header alone; zeros if it is unreadable."""
     _register_plugins()
     try:
-        with Image.open(BytesIO(data), formats=DECODERS) as image:
-            return image.size
+        if image_format(data) == "WSQ":
+            from .wsq import parse
+
+            return (parsed := parse(data)).width, parsed.height
+        with Image.open(BytesIO(repaired(data)), formats=DECODERS) as image:
+            tag = _dpi_tag(image)
+            return _square_size(image, tag) if tag and is_oblong(tag) else image.size
     except Exception:
         return 0, 0
 
@@ -150,7 +155,8 @@ def _decode(data: bytes, mode: str, longest: int | None, resolution: Resolution 
         turn = TURNS.get(_orientation(image))
         image = _in_mode(image, mode)
         if resolution and oblong:
-            image, resolution = _squared(image, resolution), (max(resolution),) * 2
+            image = image.resize(_square_size(image, resolution), Image.Resampling.LANCZOS)
+            resolution = (max(resolution),) * 2
             side = max(image.size)
         if turn is not None:
             image = image.transpose(turn)
@@ -203,12 +209,12 @@ def _orientation(image: Image.Image) -> int:
     return 1
 
 
-def _squared(image: Image.Image, resolution: Resolution) -> Image.Image:
+def _square_size(image: Image.Image, resolution: Resolution) -> tuple[int, int]:
     """At the finer of its two resolutions."""
     sides = zip(image.size, resolution, strict=True)
     width, height = (round(side * max(resolution) / dpi) for side, dpi in sides)
     _check_size(width, height)
-    return image.resize((width, height), Image.Resampling.LANCZOS)
+    return width, height
 
 
 def _in_mode(image: Image.Image, mode: str) -> Image.Image:

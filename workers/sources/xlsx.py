@@ -20,6 +20,8 @@ def sheets(file: BinaryIO, name: str) -> Iterator[Sheet]:
     """Those that are not hidden. A formula gives the value that was saved with it."""
     warnings.filterwarnings("ignore", module=r"openpyxl\.")  # of styles and charts that it drops
     book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+    if not book.worksheets:
+        raise ValueError("openpyxl finds no sheet in Strict Open XML")
     for sheet in book.worksheets:
         if sheet.sheet_state == "visible":
             sheet.reset_dimensions()  # some programs state too few rows, which would be lost

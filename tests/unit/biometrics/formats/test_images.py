@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, PngImagePlugin
 
 from idsieve.biometrics.errors import BadSampleError
-from idsieve.biometrics.formats.images import decode_image, encode_image
+from idsieve.biometrics.formats.images import decode_image, encode_image, image_size
 from tests.support import codecs
 
 pillow_heif.register_heif_opener()
@@ -54,6 +54,7 @@ def assert_alike(pixels, expected):
 @pytest.mark.parametrize("format", FORMATS)
 def test_each_format_is_read_whole_and_refused_when_cut_short(format):
     data = FILES[format]
+    assert image_size(data) == (128, 96)
     assert_alike(decode_image(data, "L").pixels, RIDGES)
     assert_alike(decode_image(data, "RGB").pixels, np.dstack([RIDGES] * 3))
     with pytest.raises(BadSampleError, match="cut short"):
@@ -172,7 +173,7 @@ def test_metadata_that_is_large_or_spoilt_costs_no_image():
     ]:
         decoded = decode_image(data, "L")
         assert_alike(decoded.pixels, GREY)
-        assert round(decoded.dpi) == 500
+        assert round(decoded.dpi) == 500 and image_size(data) == (128, 96)
 
 
 @pytest.mark.parametrize("format", ["PNG", "TIFF", "JPEG2000"])
@@ -206,6 +207,7 @@ def test_oblong_pixels_are_made_square(format):
         decoded = decode_image(saved(pixels, format, dpi=dpi), "L")
         assert_alike(decoded.pixels, GREY)
         assert (round(decoded.dpi), decoded.scale) == (500, 1)
+        assert image_size(saved(pixels, format, dpi=dpi)) == (128, 96)
     for dpi in (72, 96), (500, 1):  # no scanner's
         assert decode_image(saved(GREY, format, dpi=dpi), "L").pixels.shape == GREY.shape
 
