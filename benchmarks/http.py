@@ -40,7 +40,7 @@ class Line:
         self._connection.request(request.method, path, request.read(), headers)
         response = self._connection.getresponse()
         answer = json.loads(response.read())
-        assert response.status == 200, answer
+        assert response.status == 200 or "error" in answer, answer  # a refused sample is an answer
         return answer
 
     def close(self) -> None:

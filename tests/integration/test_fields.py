@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from idsieve import Client
 from idsieve.storage.database import Store
 from idsieve.storage.errors import NotFoundError, StoreError
+from idsieve.storage.protection import gallery_erasure
 from idsieve.storage.register import directory, fields, subjects
 from idsieve.workers.admin import backups
 from idsieve.workers.admin.exports import export_subject
@@ -176,6 +177,18 @@ def test_a_deleted_gallery_leaves_nothing_and_its_name_starts_afresh(client, peo
     client.close()
     assert backups.restore(client.settings, file).subjects == 0
     assert not found(marks, client.settings.folder)
+
+
+def test_a_gallery_is_never_left_half_erased(client, monkeypatch):
+    erase_some = gallery_erasure.erase_some
+
+    def cancel_first(db):
+        with pytest.raises(USER_ERRORS, match="cannot be stopped"):
+            client.cancel(client.jobs(1)[0].id)
+        return erase_some(db)
+
+    monkeypatch.setattr(gallery_erasure, "erase_some", cancel_first)
+    assert client.run(DeleteGallery()).subjects == len(BIRDS)
 
 
 def test_the_summary_counts_by_day_and_field(client, register, people):

@@ -137,8 +137,11 @@ class Home:
 
     def cancel(self, job: str, actor: str) -> None:
         with self.store.write() as db:
+            found = jobs.get(db, job)
+            if found.state == JobState.RUNNING and requests.KINDS[found.kind].erases:
+                raise ConflictError("an erasure that has begun cannot be stopped")
             jobs.cancel(db, job)
-            audit.record(db, actor, "job cancel", jobs.get(db, job).gallery, job)
+            audit.record(db, actor, "job cancel", found.gallery, job)
         sweeper.drop_spent_inputs(self.store)
         self.announce(job)
 
