@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from idsieve.biometrics.answers import Answer, Decision
 from idsieve.biometrics.arrays import Templates
 from idsieve.biometrics.fusion.calibration import Calibration
 from idsieve.biometrics.fusion.fitting import CALIBRATION_SAMPLES, fit_calibration
@@ -100,6 +101,11 @@ def enroll(
     else:
         calibrate(gallery)
     return gallery
+
+
+def shares(answers: Sequence[Answer]) -> list[float]:
+    """The percentages of match, review and no_match."""
+    return [100 * np.mean([answer.decision == kind for answer in answers]) for kind in Decision]
 
 
 def calibrate(gallery: Gallery) -> None:

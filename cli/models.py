@@ -119,7 +119,7 @@ def model_files(
     return Exit.FAILED if errors else Exit.DONE
 
 
-@command(app, "idsieve evaluate photos --modality face --report evaluation")
+@command(app, "idsieve evaluate photos --modality face --size 20000 --report evaluation")
 def evaluate(
     session: Session,
     sources: Annotated[
@@ -133,18 +133,23 @@ def evaluate(
         list[str] | None,
         typer.Option(metavar="SPEC", help="A matcher in place of the gallery's. Repeats."),
     ] = None,
+    size: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Give the verdict for a gallery of N subjects."),
+    ] = None,
     detach: opt.Detach = False,
 ) -> Exit:
     """Measure accuracy on labelled data, and recommend settings. No gallery is changed."""
+    request = Evaluate(matcher or [], size)
     if matrices := find_matrices(sources):
-        result = evaluate_matrices(matrices)
+        result = evaluate_matrices(matrices, size)
     elif len(sources) > 1:
         raise SettingError("give one folder or manifest of samples, or several score matrices")
     elif report and detach:
         raise SettingError("leave --report out, and give it to `idsieve job wait` instead")
     else:
         listing = list_source(sources[0], modality, dpi)
-        result = session.run(Evaluate(matcher or []), listing, detach=detach)
+        result = session.run(request, listing, detach=detach)
     write_evaluation(result, report)
     return show(result, session)
 

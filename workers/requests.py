@@ -14,6 +14,7 @@ from . import results
 from .callers import Role
 
 R = TypeVar("R")
+MAX_FORECAST = 10**10
 
 _JOINS: dict[type, Any] = {list: lambda lists: list(chain(*lists)), int: sum, bool: any}
 
@@ -174,11 +175,16 @@ class Reextract(Request[results.Reextracted]):
 @dataclass(frozen=True)
 class Evaluate(Request[results.Evaluated]):
     matchers: list[str] = field(default_factory=list)  # specs, in place of the gallery's
+    size: int | None = None  # the subjects to be expected, for whom the verdict is then given
 
     kind = "evaluate"
     result = results.Evaluated
     makes_store = True
     closing_queue = Queue.UPKEEP
+
+    def __post_init__(self) -> None:
+        if self.size is not None and not 1 <= self.size <= MAX_FORECAST:
+            raise SettingError(f"the size must be from 1 to {MAX_FORECAST:,} subjects")
 
 
 KINDS: dict[str, type[Request[Any]]] = {

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..answers import Decision
+from ..answers import Decision, SearchOptions
 from ..fusion.decision import match_threshold
+from ..fusion.forecast import simulate
 from .decisions import FPIRS, Finding, Promise, miss_curve
 from .metrics import DetCurve, Rate, det_curve, equal_error_rate, rate_by_person
 from .trials import RANKS, Trial, Trials
@@ -16,6 +17,7 @@ BINS = 60
 POINTS = 40
 MAX_GROUPS = 20
 STRICT_FMR = 0.001
+MAX_SIMULATED = 1000  # searches of each kind, for a forecast
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,17 @@ class OpenSet:
 
 
 @dataclass(frozen=True)
+class Forecast:
+    """The same searches decided again among `size` subjects, with simulated strangers."""
+
+    size: int
+    named: Rate  # this and the next two: of enrolled people's searches
+    reviewed: Rate
+    lost: Rate
+    strangers_reviewed: Rate
+
+
+@dataclass(frozen=True)
 class Accuracy:
     """A part is None or empty where the data are too few for it."""
 
@@ -72,9 +85,15 @@ class Accuracy:
     cmc: list[Point]
     open_set: OpenSet | None
     groups: dict[str, "Accuracy"]
+    forecast: Forecast | None = None  # only if a size was asked for
+
+    @property
+    def expected(self) -> OpenSet | Forecast | None:
+        """The decisions at the size that was asked for, or else at the one measured."""
+        return self.forecast or self.open_set
 
 
-def summarise(trials: Trials) -> Accuracy:
+def summarise(trials: Trials, size: int | None = None) -> Accuracy:
     def only(group: str) -> Trials:
         mated = [trial for trial in trials.mated if trial.group == group]
         strangers = [trial for trial in trials.strangers if trial.group == group]
@@ -82,7 +101,27 @@ def summarise(trials: Trials) -> Accuracy:
 
     sizes = Counter(trial.group for trial in trials.mated + trials.strangers if trial.group)
     largest = sorted(group for group, _ in sizes.most_common(MAX_GROUPS))
-    return _summarise(trials, {group: _summarise(only(group), {}) for group in largest})
+    whole = _summarise(trials, {group: _summarise(only(group), {}) for group in largest})
+    return replace(whole, forecast=_forecast(trials, size) if size and whole.open_set else None)
+
+
+def _forecast(trials: Trials, size: int) -> Forecast | None:
+    def again(kind: list[Trial]) -> list[Trial]:
+        known = [trial for trial in kind if trial.visit]
+        drawn = known[:: -(-len(known) // MAX_SIMULATED) or 1]
+        decisions = simulate((t.visit for t in drawn if t.visit), size, SearchOptions.fpir)
+        return [replace(trial, decision=now) for trial, now in zip(drawn, decisions, strict=True)]
+
+    mated, strangers = again(trials.mated), again(trials.strangers)
+    if not (mated and strangers):
+        return None
+    return Forecast(
+        size,
+        _share(mated, lambda t: t.decision == Decision.MATCH),
+        _share(mated, lambda t: t.decision == Decision.REVIEW),
+        _share(mated, lambda t: t.decision == Decision.NO_MATCH),
+        _share(strangers, lambda t: t.decision == Decision.REVIEW),
+    )
 
 
 def _summarise(trials: Trials, groups: dict[str, Accuracy]) -> Accuracy:
@@ -130,7 +169,7 @@ def _open_set(trials: Trials) -> OpenSet:
     mated, strangers = trials.mated, trials.strangers
 
     def risk(fpir: float) -> Risk:
-        threshold = match_threshold(fpir, trials.gallery_size)
+        threshold = match_threshold(fpir, max(trials.gallery_size, trials.counted))
         observed = _share(strangers, lambda t: t.best >= threshold)
         missed = _share(mated, lambda t: t.rank > 1 or t.best < threshold)
         return Risk(fpir, observed, Promise(fpir, observed).finding, missed)

@@ -13,11 +13,11 @@ from ..samples import Extracted
 from .accuracy import Accuracy, summarise
 from .bank_study import BankStudy, study_bank
 from .index_study import IndexReport, report_index
-from .metrics import Rate, rate
+from .metrics import Rate, percent, rate
 from .population import Population
 from .score_matrices import matrix_trials
 from .trials import run_trials
-from .verdict import Setting, index_settings, judge, matrix_settings, percent, search_settings
+from .verdict import Setting, index_settings, judge, matrix_settings, search_settings
 
 T = TypeVar("T")
 
@@ -39,9 +39,15 @@ class Evaluation:
 
 
 def evaluate_samples(
-    samples: Sequence[Extracted], matchers: Mapping[str, Matcher], rejected: int = 0
+    samples: Sequence[Extracted],
+    matchers: Mapping[str, Matcher],
+    rejected: int = 0,
+    size: int | None = None,
 ) -> Evaluation:
-    """`matchers` is by modality. `rejected` counts the files that gave no template."""
+    """`matchers` is by modality. `rejected` counts the files that gave no template.
+
+    `size` is the number of subjects that the user expects, for whom the verdict is then given.
+    """
     population = Population(samples, matchers)
     if len(population) < 2:
         raise TooLittleDataError(
@@ -59,7 +65,7 @@ def evaluate_samples(
             notes.append(f"{part} was not measured: {error}.")
             return None
 
-    accuracy = {name: summarise(trials) for name, trials in run_trials(population).items()}
+    accuracy = {name: summarise(trials, size) for name, trials in run_trials(population).items()}
     banks = {
         name: attempt(f"The filter bank on {name}", partial(study_bank, population, modalities))
         for name, modalities in population.scenarios().items()
@@ -86,12 +92,12 @@ def evaluate_samples(
     )
 
 
-def evaluate_scores(matrices: Mapping[str, np.ndarray]) -> Evaluation:
+def evaluate_scores(matrices: Mapping[str, np.ndarray], size: int | None = None) -> Evaluation:
     """Each matrix is (probes, subjects), with the genuine scores on its diagonal."""
     if not matrices:
         raise TooLittleDataError("there is no score matrix; give CSV files, or a folder of them")
     trials, notes = matrix_trials(matrices)
-    accuracy = {name: summarise(found) for name, found in trials.items()}
+    accuracy = {name: summarise(found, size) for name, found in trials.items()}
     notes.append("The index and the filter bank were not measured: they need the samples.")
     subjects = max(map(len, matrices.values()))
     return Evaluation(judge(accuracy), [*matrix_settings(accuracy)], notes, subjects, accuracy)

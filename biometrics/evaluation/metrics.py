@@ -41,6 +41,20 @@ def binomial_interval(count: float, trials: float) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def searches_to_show(share: float) -> int:
+    """How many trials with no error it takes for the interval to end at this share."""
+    return int(np.ceil(np.log((1 - CONFIDENCE) / 2) / np.log1p(-share)))
+
+
+def percent(share: float) -> str:
+    """To three digits, but never rounded up to 100%."""
+    return f"{min(100 * share, 100 if share == 1 else 99.9):.3g}%"
+
+
+def with_interval(found: Rate) -> str:
+    return f"{percent(found.value)} ({percent(found.low)} to {percent(found.high)})"
+
+
 def rate(count: int, trials: int) -> Rate:
     count, trials = int(count), int(trials)
     return Rate(count, trials, count / max(trials, 1), *binomial_interval(count, trials))

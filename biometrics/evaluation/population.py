@@ -17,6 +17,7 @@ from ..search.gallery import Batch, Gallery
 class Person:
     group: str | None = None
     traits: dict[tuple[str, str | None], list[bytes]] = field(default_factory=dict)
+    doubts: dict[bytes, str | None] = field(default_factory=dict)  # by template
 
     def probes(self, modalities: Collection[str], enrolled: bool) -> list[list[Extracted]]:
         """Probes of one sample of each trait. No sample is used twice, or against itself."""
@@ -26,7 +27,10 @@ class Person:
             if trait[0] in modalities and len(templates) > enrolled
         }
         return [
-            [Extracted(*trait, template) for trait, template in zip(spare, templates, strict=True)]
+            [
+                Extracted(*trait, one, doubt=self.doubts[one])
+                for trait, one in zip(spare, templates, strict=True)
+            ]
             for templates in zip(*spare.values(), strict=False)
         ]
 
@@ -48,6 +52,7 @@ class Population:
             templates = person.traits.setdefault((sample.modality, sample.position), [])
             if sample.template not in templates:  # a copy would match its original perfectly
                 templates.append(sample.template)
+                person.doubts[sample.template] = sample.doubt
                 self.counts[sample.modality] += 1
         listed = list(by_id.values())
         self.people = [listed[n] for n in np.random.default_rng(0).permutation(len(listed))]

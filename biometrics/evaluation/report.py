@@ -7,9 +7,10 @@ import msgspec
 from . import plots
 from .accuracy import STRICT_FMR, Point
 from .evaluate import Evaluation
+from .groups import compare_groups
 from .index_study import HIT_RATES
+from .metrics import percent
 from .pages import render
-from .verdict import percent
 
 
 def to_json(evaluation: Evaluation) -> str:
@@ -25,6 +26,7 @@ def to_html(evaluation: Evaluation) -> str:
         plots=plots,
         percent=percent,
         pick=_pick,
+        compare_groups=compare_groups,
         hit_rates=[percent(share) for share in HIT_RATES],
         strict_fmr=STRICT_FMR,
         promised=lambda risks: {

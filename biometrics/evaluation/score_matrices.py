@@ -15,6 +15,7 @@ from ..answers import Decision, SearchOptions
 from ..errors import BadSampleError, TooLittleDataError
 from ..fusion.calibration import Calibration
 from ..fusion.decision import Crowd, Witness, decide
+from ..fusion.forecast import Visit
 from ..fusion.mates import Mates
 from ..fusion.scores import fuse
 from ..fusion.tail import fit_tail
@@ -147,18 +148,18 @@ def _trials(scores: np.ndarray, calibrated: Calibrated | None, unit: str) -> Tri
     size = len(scores)
     trials = Trials(size, unit, calibrated=calibrated is not None)
 
-    def judged(person: int, columns: np.ndarray | slice) -> tuple[float, Decision]:
+    def judged(person: int, enrolled: bool) -> tuple[float, Decision, Visit | None]:
         if calibrated is None:
-            return 0.0, Decision.REVIEW
-        evidence, calibration = calibrated
-        leading = -np.sort(-np.nan_to_num(evidence[person, columns]))[None, :LEADING]
-        witnesses = [Witness(calibration)]
+            return 0.0, Decision.REVIEW, None
+        row, witnesses = np.nan_to_num(calibrated[0][person]), [Witness(calibrated[1])]
+        leading = -np.sort(-(row if enrolled else np.delete(row, person)))[None, :LEADING]
         crowd = Crowd.of(size, SearchOptions.fpir, witnesses)
         verdict = decide(leading, np.ones_like(leading), witnesses, crowd)
-        return float(leading[0, 0]), verdict.decision
+        mate = (row[[person]], np.ones(1, np.float32)) if enrolled else ()
+        return float(leading[0, 0]), verdict.decision, Visit(witnesses, *mate)
 
     for person, rank in enumerate(mate_ranks(scores, np.arange(size)).tolist()):
         own, raw = np.arange(size) == person, scores[person]
-        trials.mated.append(Trial(person, None, raw[own], rank, *judged(person, slice(None))))
-        trials.strangers.append(Trial(person, None, raw[~own], size + 1, *judged(person, ~own)))
+        trials.mated.append(Trial(person, None, raw[own], rank, *judged(person, True)))
+        trials.strangers.append(Trial(person, None, raw[~own], size + 1, *judged(person, False)))
     return trials

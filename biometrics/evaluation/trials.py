@@ -10,7 +10,9 @@ import numpy as np
 
 from ..answers import Decision, SearchOptions
 from ..arrays import Floats, Rows
+from ..fusion.decision import counted_size
 from ..fusion.fitting import CALIBRATION_SAMPLES, fit_calibration
+from ..fusion.forecast import Visit
 from ..samples import Extracted
 from ..search.gallery import Gallery
 from ..search.identify import search
@@ -37,6 +39,7 @@ class Trial:
     rank: int  # the mate's; more than `RANKS` for a stranger, or a mate who is not listed
     best: float  # the first candidate's evidence
     decision: Decision
+    visit: Visit | None = None  # what it takes to decide it again in a gallery of another size
 
 
 @dataclass
@@ -44,6 +47,7 @@ class Trials:
     gallery_size: int
     unit: str = "evidence"  # of `Trial.scores`
     calibrated: bool = True  # if not, `Trial.best` and `Trial.decision` mean nothing
+    counted: int = 0  # the size that its thresholds were set for, if that is more
     mated: list[Trial] = field(default_factory=list)
     strangers: list[Trial] = field(default_factory=list)
 
@@ -63,6 +67,8 @@ def run_trials(population: Population) -> dict[str, Trials]:
         for name, modalities in scenarios.items():
             trials = results[name]
             trials.calibrated &= all(gallery.shelves[m].calibration.trusted for m in modalities)
+            calibrations = [gallery.shelves[modality].calibration for modality in modalities]
+            trials.counted = counted_size(len(gallery), calibrations)
             for enrolled, numbers in ((True, mates), (False, everyone[folds == fold])):
                 deadline = time.monotonic() + SECONDS / rounds
                 for number, probe in _probes(population, numbers, modalities, enrolled, rounds):
@@ -107,6 +113,9 @@ def _search(
         random, everyone = np.random.default_rng(number), len(population)
         others = np.sort(random.choice(everyone, min(IMPOSTORS_EACH, everyone), replace=False))
     traits = group_traits(gallery, probe)
-    scores = weigh(traits, others).fused if traits else np.empty(0, np.float32)
-    best = answer.ranking[0].score if listed else 0.0
-    return Trial(number, population.people[number].group, scores, rank, best, answer.decision)
+    found, visit = weigh(traits, others), None
+    if len(found.subjects):
+        mate = (found.by_trait[:, 0], found.qualities[:, 0]) if enrolled else ()
+        visit = Visit([trait.witness for trait in traits], *mate)
+    best, group = answer.ranking[0].score if listed else 0.0, population.people[number].group
+    return Trial(number, group, found.fused, rank, best, answer.decision, visit)

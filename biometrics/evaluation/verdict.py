@@ -7,14 +7,16 @@ from math import floor, log10
 from ..answers import SearchOptions
 from ..index.settings import IndexSettings
 from .accuracy import STRICT_FMR, Accuracy, OpenSet
-from .decisions import Finding
+from .decisions import TOLERANCE, Finding
+from .groups import compare_groups, describe_groups
 from .index_study import IndexReport, Retrieval
-from .metrics import Rate
+from .metrics import percent, searches_to_show, with_interval
 
 FEWEST_PEOPLE = 30  # below this, nothing is called good
 GOOD = 0.95  # of returning people named without review
 USABLE = 0.8  # of returning people at the top of the candidates
 MAX_LOST = 0.03
+RARELY_LOST = 0.01
 BUSY = 0.1  # of strangers sent to review
 FEWEST_PROBES = 100  # to advise against a default of the index
 BEST = "no other choice did clearly better for returning people"
@@ -30,15 +32,10 @@ class Setting:
         return f"{self.name} {self.value}: {self.reason}"
 
 
-def percent(share: float) -> str:
-    """To three digits, but never rounded up to 100%."""
-    return f"{min(100 * share, 100 if share == 1 else 99.9):.3g}%"
-
-
 def best_scenario(accuracy: Mapping[str, Accuracy]) -> str:
     """The one that names most returning people. Fusion comes last, and wins a near tie."""
     measured = {name: result for name, result in accuracy.items() if result.cmc}
-    rates = {name: r.open_set.named for name, r in measured.items() if r.open_set}
+    rates = {name: r.expected.named for name, r in measured.items() if r.expected}
     rates = rates or {name: result.cmc[0].y for name, result in measured.items()}
     last = list(accuracy)[-1]
     best = max(rates, key=lambda name: rates[name].low, default=last)
@@ -49,12 +46,16 @@ def judge(accuracy: Mapping[str, Accuracy]) -> list[str]:
     best = best_scenario(accuracy)
     lines = [_headline(best, accuracy[best])]
     for name, result in accuracy.items():
-        lines += [f"{name}: {line}" for line in (*_outcomes(result), *_warnings(result))]
-    lines.append(
-        f"This holds for a gallery of {accuracy[best].gallery_size:,} and samples like these. "
-        "A larger gallery sends more searches to review."
+        found = *_outcomes(result), *_forecast(result), *_warnings(result), *compare_groups(result)
+        lines += [f"{name}: {line}" for line in found]
+    lines += [f"{best}, {line}" for line in describe_groups(accuracy[best])]
+    lines += [f"Too few data to show {what}." for what in _not_shown(accuracy[best])]
+    measured = (
+        f"This holds for a gallery of {accuracy[best].gallery_size:,} and samples like these."
     )
-    return lines
+    if accuracy[best].forecast:
+        return [*lines, f"{measured} The figures for another size are estimates."]
+    return [*lines, f"{measured} A larger one sends more to review: give its size for an estimate."]
 
 
 def search_settings(accuracy: Mapping[str, Accuracy]) -> Iterator[Setting]:
@@ -126,12 +127,16 @@ def _headline(name: str, result: Accuracy) -> str:
         return f"Not safe as it is set: {name} gave too many wrong answers. Have each one reviewed."
     if not open_set or result.people < FEWEST_PEOPLE:
         return f"Too few people for a firm verdict: give at least {FEWEST_PEOPLE}, or better 300."
-    if open_set.named.value >= GOOD:
-        good = f"Good: with {name}, nearly all returning people are named without review"
-        reviewed = open_set.strangers_reviewed.value
+    expected, forecast = result.forecast or open_set, result.forecast
+    among = f" among {forecast.size:,}" if forecast else ""
+    if expected.lost.low > MAX_LOST:
+        return f"Not safe as it is set: with {name}{among}, too many enrolled people are not found."
+    if expected.named.value >= GOOD:
+        good = f"Good: with {name}{among}, nearly all returning people are named without review"
+        reviewed = expected.strangers_reviewed.value
         but = f", but {percent(reviewed)} of new people go to review" if reviewed > BUSY else ""
         return f"{good}{but}."
-    return f"Usable with a reviewer: with {name}, many searches need a person to look."
+    return f"Usable with a reviewer: with {name}{among}, many searches need a person to look."
 
 
 def _unsafe(open_set: OpenSet) -> bool:
@@ -155,25 +160,42 @@ def _outcomes(result: Accuracy) -> Iterator[str]:
         )
 
 
+def _forecast(result: Accuracy) -> Iterator[str]:
+    if found := result.forecast:
+        yield (
+            f"among {found.size:,}, expect {with_interval(found.named)} of enrolled people to be "
+            f"named and {with_interval(found.lost)} not to be found, and "
+            f"{with_interval(found.strangers_reviewed)} of strangers to go to review."
+        )
+
+
+def _not_shown(result: Accuracy) -> Iterator[str]:
+    if not (found := result.open_set):
+        yield "any decision: the matcher could not be calibrated, or nobody played a stranger"
+        return
+    strict = found.risks[-1]
+    if strict.finding == Finding.NOT_SHOWN:
+        yield (
+            f"that only {percent(strict.fpir)} of strangers are named: {strict.observed.trials:,} "
+            f"searches allow for up to {percent(strict.observed.high)}, and it takes at least "
+            f"{searches_to_show(TOLERANCE * strict.fpir):,}"
+        )
+    if found.lost.trials and found.lost.low <= RARELY_LOST < found.lost.high:
+        yield (
+            f"that under {percent(RARELY_LOST)} of enrolled people are not found: "
+            f"{found.lost.trials:,} searches allow for up to {percent(found.lost.high)}"
+        )
+    if result.forecast and result.forecast.size > result.gallery_size:
+        yield (
+            f"how often a stranger is named among {result.forecast.size:,}: look-alikes and "
+            f"relatives may be too rare to turn up among {result.people:,} people"
+        )
+
+
 def _warnings(result: Accuracy) -> Iterator[str]:
     for risk in result.open_set.risks if result.open_set else ():
         if risk.finding == Finding.BROKEN:
             yield (
                 f"at a promised {percent(risk.fpir)}, {percent(risk.observed.value)} of strangers "
                 "were named. Check whether one person appears under two ids."
-            )
-    open_sets = {name: group.open_set for name, group in result.groups.items() if group.open_set}
-    yield from _gap("returning people were named", {n: o.named for n, o in open_sets.items()})
-    loosest = {name: open_set.risks[0].observed for name, open_set in open_sets.items()}
-    yield from _gap("at the loosest setting, strangers were named", loosest)
-
-
-def _gap(what: str, rates: Mapping[str, Rate]) -> Iterator[str]:
-    """A line if the intervals of two groups do not overlap."""
-    if rates:
-        low, high = min(rates, key=lambda g: rates[g].high), max(rates, key=lambda g: rates[g].low)
-        if rates[low].high < rates[high].low:
-            yield (
-                f"groups differ: {what} in {percent(rates[high].value)} of searches in group "
-                f"{high}, and in {percent(rates[low].value)} in group {low}."
             )

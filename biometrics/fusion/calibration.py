@@ -19,6 +19,8 @@ PRIORS = Path(__file__).with_name("priors.json")
 # Of a matcher that has shown no mates yet: so weak that it seldom rules anyone out.
 UNKNOWN_MATES = Mates.alike(scale=50, shape=1.5, failures=0.02)
 TOLERANCE = 0.01  # for a matcher that no benchmark has fitted
+FEWEST_COUNTED = 10
+_NUMBERS = ("trusted", "tolerance", "slack", "fewest")
 _RELEASED_SHARES = np.array([0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 1])
 
 
@@ -33,6 +35,11 @@ class Calibration:
     cohort: Cohort | None = None
     qualities: np.ndarray = field(default_factory=lambda: np.ones(1))  # evenly drawn, rising
     slack: float = 1.0  # the share of their due evidence that strangers get: the tail is cautious
+    # A few subjects cannot show how alike the register's people are, so they count as this many.
+    fewest: int = FEWEST_COUNTED
+    # A stricter tail lowers `mates`, to be safe. But where strangers are more alike, mates tend to
+    # be too, so forecasts take them as they were.
+    unmoved: Mates | None = None
 
     @property
     def seen(self) -> float:
@@ -54,11 +61,13 @@ class Calibration:
     def with_tail(self, tail: Tail) -> "Calibration":
         """With another curve for the same scores, which moves the mates' evidence too."""
         mates = self.mates.moved(lambda evidence: tail.evidence(self.tail.score_at(evidence)))
-        return replace(self, tail=tail, mates=mates)
+        return replace(self, tail=tail, mates=mates, unmoved=self.unmoved or self.mates)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        own = {name: getattr(self, name) for name in ("trusted", "tolerance", "qualities", "slack")}
-        own["mates"] = self.mates.table
+        own = {name: getattr(self, name) for name in _NUMBERS}
+        own |= {"mates": self.mates.table, "qualities": self.qualities}
+        if self.unmoved:
+            own["unmoved"] = self.unmoved.table
         if self.cohort:
             own |= {"cohort": self.cohort.templates, "ceiling": self.cohort.ceiling}
         return self.tail.arrays() | {name: np.asarray(value) for name, value in own.items()}
@@ -72,7 +81,9 @@ class Calibration:
         if "mates" in arrays:
             mates, qualities = Mates(np.asarray(arrays["mates"])), np.asarray(arrays["qualities"])
             tolerance, slack = float(arrays["tolerance"]), float(arrays["slack"])
-            return cls(tail, mates, trusted, tolerance, cohort, qualities, slack)
+            fewest = int(arrays.get("fewest", FEWEST_COUNTED))
+            unmoved = Mates(np.asarray(arrays["unmoved"])) if "unmoved" in arrays else None
+            return cls(tail, mates, trusted, tolerance, cohort, qualities, slack, fewest, unmoved)
         if prior := _prior(stamp, "normalised" if cohort else "raw"):
             return replace(prior.with_tail(tail), cohort=cohort)
         mates = Mates.from_quantiles(_RELEASED_SHARES, np.asarray(arrays["genuine"]))

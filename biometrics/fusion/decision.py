@@ -12,18 +12,16 @@ from numpy.typing import ArrayLike
 
 from ..answers import Decision, Reason
 from ..arrays import Floats
-from .calibration import Calibration
+from .calibration import FEWEST_COUNTED, Calibration
 from .scores import best_of, from_chance, fuse
 
 # These three are policy: what share of each kind of search may be spent on caution.
 # A candidate whom only this share of strangers' searches would turn up is always looked at, since
 # a capture can be spoilt in ways that its quality does not show.
-NOTABLE_FPIR = 0.005
+NOTABLE_FPIR = 0.002
 DIFFERENT_BELOW = 20.0  # a sample is called someone else's only where 99% of strangers' are,
 RARE_FOR_MATES = 0.05  # and at most this share of true samples of its quality
 
-# A few subjects cannot show how alike the register's people are, so they count as this many.
-FEWEST_COUNTED = 10
 WEIGHED = 8  # about so many of a trait's best strangers are weighed one by one; the rest, in bulk
 
 
@@ -59,10 +57,12 @@ class Crowd:
         claimed: bool = False,
     ) -> "Crowd":
         """Without `sharing`, all have every trait. A `claimed` subject is compared one to one."""
-        counted = size if claimed else max(size, FEWEST_COUNTED)
+        counted = size if claimed else counted_size(size, [one.calibration for one in witnesses])
         threshold = match_threshold(fpir, counted)
         slack = max((witness.calibration.slack for witness in witnesses), default=1)
-        notable = min(slack, 1) * match_threshold(NOTABLE_FPIR, counted)
+        notable = min(slack, 1) * match_threshold(
+            NOTABLE_FPIR, min(counted, max(size, FEWEST_COUNTED))
+        )
         sharing = {tuple(range(len(witnesses))): size} if sharing is None else sharing
         return cls(max(size, 1), threshold, min(max(notable, DIFFERENT_BELOW), threshold), sharing)
 
@@ -82,6 +82,11 @@ class Verdict:
 def match_threshold(fpir: float, subjects: int) -> float:
     """The evidence that the best of `subjects` impostors reaches with the chance `fpir`."""
     return float(from_chance(-np.expm1(np.log1p(-fpir) / max(subjects, 1))))
+
+
+def counted_size(subjects: int, calibrations: Sequence[Calibration]) -> int:
+    """The size that a search's thresholds are set for."""
+    return max(subjects, FEWEST_COUNTED, *(calibration.fewest for calibration in calibrations))
 
 
 def clearly_different(

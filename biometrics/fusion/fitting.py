@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Floats, Owners, Rows, Templates
 from ..errors import TooLittleDataError
 from ..matchers.base import Matcher, qualities_of
-from .calibration import Calibration, shipped, shipped_normalised
+from .calibration import FEWEST_COUNTED, Calibration, shipped, shipped_normalised
 from .cohort import COHORT_SIZE, SMALLEST_COHORT, Cohort
 from .decision import match_threshold
 from .mates import Mates
@@ -32,6 +32,7 @@ FALSE_COPIES = 0.1  # the share of the pairs set aside as one person that may be
 # Cohort sizes, and the share of evidence granted: a small one may hold nobody like the probe.
 SMALL_COHORTS = (SMALLEST_COHORT, 200), (0.93, 1.0)
 FEWEST_MATES = 30
+ONCE_FITTED = 3  # a gallery that has been fitted counts as this many times fewer than `fewest`
 QUALITIES = 25  # kept to stand for the gallery's
 SAME_VISIT = 0.7  # samples enrolled together are more alike than a later probe is
 
@@ -69,13 +70,16 @@ def fit_calibration(
         tail = replace(tail, levels=granted * tail.levels, slope=granted * tail.slope)
         calibration = replace(normalised.with_tail(tail), cohort=cohort)
 
+    calibration = replace(calibration, qualities=even_draw(qualities_of(matcher, templates)))
     if len(distinct) >= TAIL_FROM:
         slack = measure_slack(calibration.tail, scores[np.ix_(distinct, distinct)])
-        slack = max(slack, calibration.slack * prior.trusted)  # a few subjects may be lucky
-        qualities = even_draw(qualities_of(matcher, templates))
-        calibration = replace(calibration, slack=slack, qualities=qualities)
+        # A few subjects may be unlike by luck.
+        calibration = replace(calibration, slack=max(slack, calibration.slack * prior.trusted))
     evidence = _same_owner_evidence(calibration, matcher, templates, owners)
-    return replace(calibration, mates=_fit_mates(evidence, calibration, prior.trusted)), held
+    mates = _fit_mates(evidence, calibration, prior.trusted)
+    unmoved = calibration.unmoved if mates is calibration.mates else None
+    fewest = max(prior.fewest // ONCE_FITTED, FEWEST_COUNTED)
+    return replace(calibration, mates=mates, unmoved=unmoved, fewest=fewest), held
 
 
 def even_draw(qualities: Floats) -> np.ndarray:
@@ -196,5 +200,5 @@ def _fit_mates(evidence: Floats, calibration: Calibration, known: bool) -> Mates
     if len(mates) < FEWEST_MATES:
         return expected
     pairs = np.minimum.outer(calibration.qualities, calibration.qualities)
-    kept = min(np.median(mates) / np.median(expected.quantile(0.5, pairs)), 1)
-    return expected.moved(lambda evidence: kept * evidence)
+    kept = np.median(mates) / np.median(expected.quantile(0.5, pairs))
+    return expected if kept >= 1 else expected.moved(lambda evidence: kept * evidence)

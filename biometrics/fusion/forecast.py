@@ -12,7 +12,7 @@ from .calibration import Calibration
 from .decision import WEIGHED, Crowd, Witness, decide, match_threshold
 from .scores import from_chance, fuse
 
-SEARCHES = 300  # of each kind: a share is then within 3 points, as a standard error
+SEARCHES = 250  # of each kind: the standard error of a share is then at most 3 points
 RIVALS = 2 * WEIGHED  # the best strangers on each trait that a simulated search meets
 
 
@@ -66,7 +66,8 @@ def _usual_visits(calibrations: Sequence[Calibration]) -> Iterator[Visit]:
     for calibration in calibrations:
         probes, enrolled = random.choice(calibration.qualities, (2, SEARCHES))
         pairs = np.minimum(probes, enrolled)
-        traits.append([probes, calibration.mates.quantile(random.permutation(even), pairs), pairs])
+        mates = calibration.unmoved or calibration.mates
+        traits.append([probes, mates.quantile(random.permutation(even), pairs), pairs])
     for probes, evidence, pairs in np.transpose(traits, (2, 1, 0)):
         yield Visit(list(map(Witness, calibrations, probes)), evidence, pairs)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..answers import Ranked, Reason, SearchOptions
 from ..arrays import Rows
-from ..fusion.decision import FEWEST_COUNTED, match_threshold
+from ..fusion.decision import counted_size, match_threshold
 from ..fusion.scores import from_chance
 from ..index.retrieval import retrieve_many
 from ..index.settings import Fusion
@@ -44,7 +44,7 @@ def pair_threshold(false_pairs: float, subjects: int) -> float:
 
 def enrollment_threshold(subjects: int) -> float:
     """The score at which an enrollment calls two of so many subjects likely duplicates."""
-    return match_threshold(SearchOptions.fpir, max(subjects - 1, FEWEST_COUNTED))
+    return match_threshold(SearchOptions.fpir, counted_size(subjects - 1, []))
 
 
 def find_pairs(gallery: Gallery, subjects: Rows, threshold: float) -> list[Pair]:

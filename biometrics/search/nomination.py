@@ -17,6 +17,8 @@ from .stages import index_channels, leading_subjects
 # Subjects that a stage passes on for each trait, at least. The screen passes on the square root of
 # the samples that it saw if that is more: of 100,000 fingers, the best 300 hold 99.8% of FVC mates.
 SCREEN_DEPTH = 100
+DEEPEST = 1500  # for a poor probe: the screen loses low scores, and so far more of its mates
+LOW_SCORE = 60.0
 FINALISTS = 32
 BANK_FINALISTS = 1000
 
@@ -35,10 +37,10 @@ class Nomination:
     """What the stages have found so far."""
 
     def __init__(self, scope: Scope, options: SearchOptions, wanted: int | None = None) -> None:
-        """`wanted` is the number of finalists for each trait, if fewer than usual will do."""
+        """`wanted` is the number of finalists for each trait, where only high scores matter."""
         self.scope, self.options, self.clock = scope, options, Clock()
         usual = BANK_FINALISTS if options.fusion == FusionMethod.CFB else FINALISTS
-        self._wanted = wanted or max(usual, options.top)
+        self._wanted, self._thorough = wanted or max(usual, options.top), not wanted
         self.finalists = self._compared = np.empty(0, np.int64)
         self._compared_all = 0  # the mask of the traits on which everyone met the full matcher
 
@@ -59,6 +61,8 @@ class Nomination:
         shelf, matcher = trait.shelf, trait.shelf.matcher
         rows = self.scope.rows(trait) if subjects is None else shelf.rows(trait.position, subjects)
         depth = max(SCREEN_DEPTH, self._wanted, math.isqrt(len(rows)))
+        if subjects is None and trait in plan.screened and self._thorough:
+            depth = max(depth, min(round(SCREEN_DEPTH * _poorness(trait)), DEEPEST))
         if trait in plan.screened and len(rows) > depth:
             scores = trait.best_scores(matcher.screen, rows)
             subjects = leading_subjects(shelf, rows, scores, depth)
@@ -79,3 +83,9 @@ class Nomination:
         """How many subjects met the full matcher."""
         twice = self.scope.gallery.having(self._compared_all, self._compared)
         return self.scope.count(self._compared_all) + len(self._compared) - len(twice)
+
+
+def _poorness(trait: Trait) -> float:
+    """How many times as often as the best samples' mates this one's get a low score."""
+    own, least = trait.shelf.calibration.mates.below(LOW_SCORE, [trait.quality, 1])
+    return float(own / max(least, 1e-6))

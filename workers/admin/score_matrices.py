@@ -29,7 +29,7 @@ def _holds_scores(path: Path) -> bool:
         return not _FILE_NAME.search(file.read(2**16))
 
 
-def evaluate_matrices(paths: Sequence[Path]) -> Evaluated:
+def evaluate_matrices(paths: Sequence[Path], size: int | None = None) -> Evaluated:
     from ...biometrics.evaluation.evaluate import evaluate_scores
     from ...biometrics.evaluation.score_matrices import read_score_matrix
     from ..jobs.evaluate import summarise
@@ -42,4 +42,4 @@ def evaluate_matrices(paths: Sequence[Path]) -> Evaluated:
         matrices[str(path) if name in matrices else name] = read_score_matrix(
             path.name, path.read_bytes()
         )
-    return summarise(evaluate_scores(matrices), [])
+    return summarise(evaluate_scores(matrices, size), [])

@@ -1,5 +1,6 @@
 """The state of a gallery and its workers."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from ..gallery.fitted import Fitted
 
 RECENT_FAILURES = 5
+SAMPLED_SUBJECTS = 200
 SECOND_TRAIT_BELOW = 0.9  # of searches settled without review
 
 
@@ -86,6 +88,16 @@ def read_status(store: Store, gallery: str) -> Status:
             return replace(status, advice=[str(error)])
 
 
+def _usual_traits(db: Connection, row: GalleryRow, modalities: list[str]) -> list[str]:
+    """Each modality, and again if most subjects have it in two positions."""
+    drawn = range(0, row.subjects, -(-row.subjects // SAMPLED_SUBJECTS))
+    enrolled = {(s.modality, s.subject, s.position) for s in samples.of_subjects(db, row.id, drawn)}
+    positions = Counter((modality, subject) for modality, subject, place in enrolled if place)
+    twice = Counter(modality for (modality, _), count in positions.items() if count > 1)
+    owners = len({subject for _, subject, _ in enrolled})
+    return sorted(modalities + [name for name, count in twice.items() if 2 * count > owners])
+
+
 def _with_matchers(db: Connection, row: GalleryRow, status: Status) -> Status:
     from ...biometrics.fusion.forecast import settled_share
     from ..gallery.fitted import Fitted
@@ -100,7 +112,8 @@ def _with_matchers(db: Connection, row: GalleryRow, status: Status) -> Status:
             modalities.append(ModalityStatus(name, matcher.stamp, total, lacking, stale, indexed))
     names = [one.modality for one in modalities]
     settled = []
-    for traits in [[name] for name in names] + [names] * (len(names) > 1):
+    usual = _usual_traits(db, row, names)
+    for traits in [[name] for name in names] + [usual] * (len(usual) > 1):
         calibrations = list(map(fitted.calibration, traits))
         enrolled, strangers = settled_share(calibrations, row.subjects, SearchOptions().fpir)
         if any(traits == [one.modality] and (one.lacking or one.stale) for one in modalities):

@@ -15,7 +15,8 @@ def run(work: Work, request: Evaluate) -> None:
     labelled, rejected = Parts.of(work.all_samples())
     specs = work.home.matcher_specs(work.job)
     matchers = {name: load_matcher(specs[name]) for name in {one.modality for one in labelled}}
-    work.finish(summarise(evaluate_samples(labelled, matchers, len(rejected)), rejected))
+    evaluation = evaluate_samples(labelled, matchers, len(rejected), request.size)
+    work.finish(summarise(evaluation, rejected))
 
 
 def summarise(evaluation: Evaluation, rejected: list[Rejected]) -> Evaluated:

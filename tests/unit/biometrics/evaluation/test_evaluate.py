@@ -11,9 +11,10 @@ from idsieve.biometrics.evaluation.accuracy import summarise
 from idsieve.biometrics.evaluation.bank_study import study_bank
 from idsieve.biometrics.evaluation.decisions import Finding
 from idsieve.biometrics.evaluation.evaluate import evaluate_samples
+from idsieve.biometrics.evaluation.metrics import percent
 from idsieve.biometrics.evaluation.population import Population
 from idsieve.biometrics.evaluation.report import to_html, to_json
-from idsieve.biometrics.evaluation.verdict import judge, percent, search_settings
+from idsieve.biometrics.evaluation.verdict import judge, search_settings
 from idsieve.biometrics.matchers.base import Matcher
 from idsieve.biometrics.samples import Extracted
 
@@ -82,6 +83,9 @@ def test_the_verdict_tells_of_unequal_groups_copies_and_rejected_files(evaluatio
     assert verdict.startswith("Good: with ") and "palm" in evaluation.verdict[0]
     assert re.search("face: groups differ.* group north", verdict)
     assert "\npalm: groups differ" not in verdict
+    assert re.search(r"group north, 50 people: [\d.]+% \([\d.]+% to [\d.]+%\)", verdict)
+    assert re.search("\npalm: (the groups fare alike|no difference between groups)", verdict)
+    assert re.search("Too few data to show that only 0.1% of strangers.*1,843", verdict)
     assert "8 of 610 files" in verdict
     assert evaluation.notes[0].startswith("2 samples were left out as copies")
 
@@ -97,6 +101,9 @@ def test_the_page_opens_with_the_verdict_and_needs_nothing_else(evaluation):
     assert re.findall("<h2>(.*?)</h2>", page)[:2] == ["Verdict", "Recommended settings"]
     assert not re.search(r'https?:|<script|<link|src=|href="[^#]', page)
     assert "_&lt;i&gt;南部&lt;/i&gt; $x^$" in page and ODD_GROUP not in page
+    unfolded = re.sub("<details>.*?</details>", "", page, flags=re.DOTALL)
+    assert "Groups differ" in unfolded and "Decisions at the default risk" in unfolded
+    assert not re.search("<svg|equal error rate|penetration|PCA", unfolded)
     charts = " ".join(re.findall(r"<b>([^<]*)</b></figcaption>\s*<svg", page))
     for title in ("CMC", "DET", "distributions", "Miss rate", "Promised", "Scatter", "Time"):
         assert title in charts
@@ -120,6 +127,16 @@ def test_the_json_holds_the_figures(evaluation):
     assert found["verdict"] == evaluation.verdict
     rank_one = found["accuracy"]["face"]["groups"]["north"]["cmc"][0]["y"]
     assert rank_one["trials"] == 100 and rank_one["low"] < rank_one["value"] == 1
+
+
+def test_a_size_gives_the_verdict_for_that_size():
+    found = trials.run_trials(Population(generated("face", range(120), 3, noise=0.75), MATCHERS))
+    same, large = (summarise(found["face"], size) for size in (96, 10**7))
+    assert same.forecast.named.value == pytest.approx(same.open_set.named.value, abs=0.02)
+    assert large.forecast.named.high < same.forecast.named.low
+    verdict = judge({"face": large})
+    assert verdict[0].startswith("Usable with a reviewer: with face among 10,000,000")
+    assert "how often a stranger is named among 10,000,000" in " ".join(verdict)
 
 
 def test_a_matcher_that_knows_nothing_is_called_unreliable():

@@ -76,7 +76,7 @@ def test_one_trait(evidence, expected):
         ([60, 0], [NOT_SHARED, 20], MATCH),
         ([25, 52], [150, 0], Reason.TRAITS_DISAGREE),  # another subject passes on one trait
         ([NOT_SHARED, 52], [150, 0], Reason.TRAITS_DISAGREE),
-        ([12, 45], [150, 0], Reason.TRAITS_DISAGREE),  # the face is much more like another's
+        ([12, 48], [150, 0], Reason.TRAITS_DISAGREE),  # the face is much more like another's
         ([90, 5], [15, 5], Reason.CONTRADICTION),  # a borrowed photo
         ([3, 5], [150, 5], Reason.CONTRADICTION),
         ([15, 15], [10, 5], NO_MATCH),
@@ -141,8 +141,8 @@ def test_a_trusted_trait_can_match_beside_an_untrusted_one():
 
 def test_a_rare_score_is_reviewed_however_well_mates_score():
     superb = replace(STRONG, mates=Mates.alike(900, 8, 0))
-    assert decision([[44]], [superb]) == Reason.POSSIBLE_MATCH
-    assert decision([[42]], [superb]) == NO_MATCH
+    assert decision([[48]], [superb]) == Reason.POSSIBLE_MATCH
+    assert decision([[46]], [superb]) == NO_MATCH
 
 
 @pytest.mark.parametrize("quality", [0.1, 0.3, 1])

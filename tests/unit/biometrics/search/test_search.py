@@ -1,6 +1,7 @@
 """The search of an in-memory gallery, on generated fingers."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from idsieve.biometrics.errors import SettingError
 from idsieve.biometrics.index.settings import IndexSettings
 from idsieve.biometrics.index.training import fit_encoder
 from idsieve.biometrics.matchers.finger.synthetic import finger_templates
-from idsieve.biometrics.matchers.registry import load_matcher
+from idsieve.biometrics.matchers.finger.template import pack, unpack
 from idsieve.biometrics.samples import Extracted
 from idsieve.biometrics.search import dedup, plan
 from idsieve.biometrics.search.enrollment import Likeness, check_fit, find_matches
@@ -21,25 +22,9 @@ from idsieve.biometrics.search.identify import search, verify
 from idsieve.biometrics.search.probes import group_traits
 from idsieve.biometrics.search.scope import Scope
 from idsieve.biometrics.search.stages import leading_subjects
+from tests.support.fingers import FINGER, LEFT, RIGHT, finger, gallery_of, hands
 
-FINGER = load_matcher("minutiae")
-RIGHT, LEFT = "right-index", "left-index"
 SIZE = 600
-
-
-def finger(number, impression=0, position=None):
-    return Extracted("finger", position, finger_templates([number], impression).tobytes())
-
-
-def hands(person, impression=0):
-    return [finger(2 * person, impression, RIGHT), finger(2 * person + 1, impression, LEFT)]
-
-
-def gallery_of(*subjects):
-    gallery = Gallery([FINGER])
-    for number, samples in enumerate(subjects):
-        gallery.put_subject(number, samples)
-    return gallery
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +55,19 @@ def test_every_default_path_gives_exhaustive_searchs_answer(indexed, index_alway
             if everyone.decision == Decision.MATCH:
                 assert answer.ranking[0] == everyone.ranking[0]
                 assert answer.ranking[0].subject == person
+
+
+def test_auto_never_says_no_match_where_exhaustive_search_says_review(indexed, index_always_pays):
+    codes = set()
+    for person, kept in zip(range(45), cycle(range(6, 15))):
+        whole = unpack(finger_templates([2 * person], 1)[0])
+        parts = {k: v[:kept] for k, v in vars(whole).items() if isinstance(v, np.ndarray)}
+        probe = [Extracted("finger", RIGHT, pack(replace(whole, **parts)).tobytes())]
+        everyone = search(indexed, probe, SearchOptions(mode=Mode.EXHAUSTIVE))
+        codes.add(everyone.code)
+        if everyone.decision != Decision.NO_MATCH:
+            assert search(indexed, probe, SearchOptions()).decision != Decision.NO_MATCH
+    assert {Reason.POSSIBLE_MATCH, Reason.POOR_SAMPLE} <= codes
 
 
 def test_a_shortlist_that_drops_the_mate_is_widened(indexed, index_always_pays, monkeypatch):
