@@ -41,6 +41,9 @@ REMEDIES = {
     "key_reused": "Use a new Idempotency-Key for each new request.",
     "no_matcher": "Name each file face, finger or palm, or with a position: finger:right-index.",
     "no_samples": "Send files named face, finger or palm.",
+    "no_dpi": "Send the scanner's resolution as `dpi`.",
+    "several_faces": "Send the face's number as `pick`.",
+    "unknown_format": "For a scanner's bare pixels, send their `width`.",
     "not_signed_in": "Send `Authorization: Bearer TOKEN`, with a token from an admin.",
 }
 

@@ -27,6 +27,10 @@ R = TypeVar("R")
 
 REMEDIES = {
     "job_waits": "Wait for it with Client.wait.",
+    "bad_dpi": "Give the scanner's resolution as dpi=.",
+    "no_dpi": "Give the scanner's resolution as dpi=.",
+    "several_faces": "Give the face's number as pick=.",
+    "unknown_format": "Give a scanner's bare pixels as an array.",
     "no_filter_bank": "Fit one with Client.run(Train()).",
     "no_index": "Build one with Client.run(BuildIndex(IndexSettings())).",
     "no_matcher": "Choose one with Register.configure.",

@@ -32,11 +32,11 @@ def entries_of(
 
 def raw_pixels(data: bytes, width: int) -> bytes:
     """A scanner's bare dump, one byte a pixel, as an image file."""
-    from PIL import Image
+    from ...biometrics.formats.contents import raw_image
 
     if width < 1 or not data or len(data) % width:
         raise BadSampleError(f"{len(data):,} bytes are no whole number of rows {width} pixels wide")
-    return _lossless(Image.frombytes("L", (width, len(data) // width), data))
+    return raw_image(data, width, len(data) // width)
 
 
 def _bytes(name: str, sample: Any) -> bytes:
