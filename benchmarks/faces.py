@@ -10,10 +10,10 @@ from idsieve.biometrics.fusion.cohort import COHORT_SIZE, Cohort
 from idsieve.biometrics.index.selection import best
 from idsieve.biometrics.kernels.threads import CORES
 from idsieve.biometrics.matchers.base import score_matrix, score_rows
-from idsieve.biometrics.matchers.embeddings import pack, unpack
 from tests.support import datasets
 from tests.support.datasets import Dataset
 
+from .galleries import face_templates
 from .identification import closed_set, named, percent, subject_scores
 from .results import Result, median_seconds
 
@@ -25,7 +25,7 @@ def run() -> Iterator[Result]:
     faces, strangers = datasets.load("face/lfw"), datasets.load("face/lfw-strangers")
     print(f"face: {len(faces.rejected)} of {len(faces.rejected) + len(faces.names)} refused")
     scores = subject_scores(faces, "00.jpg", "01.jpg")
-    yield from closed_set("face", scores, 92)
+    yield from closed_set("face", scores, 98)
     yield open_set(faces, strangers, scores)
     yield scan(faces)
 
@@ -52,17 +52,12 @@ def open_set(faces: Dataset, strangers: Dataset, scores: np.ndarray) -> Result:
 
     print(f"face: {identified(raw):.1%} identified by raw cosine at an observed FPIR of 0.01")
     note = f"cohort-normalised, at an observed FPIR of 0.01 over {len(others)} strangers"
-    return percent("face-identified", identified(np.array(scaled)), 75, note)
+    return percent("face-identified", identified(np.array(scaled)), 95, note)
 
 
 def scan(faces: Dataset) -> Result:
-    """Embeddings are drawn from a Gaussian with the real ones' mean and covariance."""
-    matcher, real = faces.matcher, unpack(faces.templates, 128)
-    spread = np.linalg.cholesky(np.cov(real.T)).astype(np.float32)
-    vectors = np.random.default_rng(0).standard_normal((MILLION, 128), np.float32) @ spread.T
-    vectors += real.mean(axis=0)
-    faiss.normalize_L2(vectors)
-    templates, rows = np.vstack([pack(part) for part in np.split(vectors, 20)]), np.arange(MILLION)
+    matcher, templates, rows = faces.matcher, face_templates(MILLION, 0), np.arange(MILLION)
+    vectors = matcher.vectors(templates)
     faiss.omp_set_num_threads(CORES)
     flat = faiss.IndexFlatIP(128)
     flat.add(vectors)
@@ -73,7 +68,6 @@ def scan(faces: Dataset) -> Result:
     def theirs() -> np.ndarray:
         return flat.search(vectors[:1], TOP)[1][0]
 
-    print(f"face: 8 bits a value keep {np.isin(theirs(), ours()).sum()} of float32's top {TOP}")
     seconds, peer = median_seconds(ours, theirs, rounds=21)
     against = f"FAISS IndexFlatIP, top {TOP} of a million generated embeddings"
     return Result("face-scan-1m", 1000 * seconds, 1000 * peer, "ms", against)
