@@ -53,7 +53,7 @@ def _spoilt(faces: Dataset, people: np.ndarray, floor: float) -> Iterator[Result
         named(faces, "00.jpg"),
         named(faces, "01.jpg"),
     )
-    for spoil in *spoiling.FITTED, *spoiling.UNSEEN:
+    for spoil in *spoiling.FITTED, *spoiling.ALSO_SEEN, *spoiling.UNSEEN:
         outcomes, reasons = Counter(), Counter()
         for person in random.choice(people[later[people] >= 0], PROBES, replace=False):
             photo = Image.open(datasets.DATA / "face/lfw" / faces.names[later[person]])
@@ -67,6 +67,6 @@ def _spoilt(faces: Dataset, people: np.ndarray, floor: float) -> Iterator[Result
                 outcome = "recognised" if score >= floor else "doubted" if made.doubt else "lost"
                 reason = made.doubt or ""
             outcomes[outcome] += 1
-            reasons[reason.partition(";")[0][:40]] += bool(reason)
-        note = f"limit; {dict(outcomes)}; most often said: {reasons.most_common(2)}"
+            reasons[reason.partition(";")[0][:40]] += 1
+        note = f"limit; {dict(outcomes)}; most often said: {reasons.most_common(1)}"
         yield Result(f"face {spoil.__name__}: lost", 100 * outcomes["lost"] / PROBES, 2, "%", note)

@@ -96,7 +96,13 @@ def faces() -> Iterator[Result]:
     gallery = enroll(
         source.matchers, [person.enrolled for person in source.people if person.enrolled]
     )
-    for spoil in (spoiling.masked, spoiling.sunglasses, spoiling.blurred, *spoiling.UNSEEN):
+    for spoil in (
+        spoiling.masked,
+        spoiling.sunglasses,
+        spoiling.blurred,
+        *spoiling.ALSO_SEEN,
+        *spoiling.UNSEEN,
+    ):
         change = of_face(spoil, random)
         probes = [(n, spoilt(source.matchers[0], sample, change)) for n, sample in _probes(source)]
         yield from _row(f"face {spoil.__name__}", gallery, probes, None)

@@ -136,6 +136,33 @@ def photocopied(photo, points, rng):
     return _image(128 + (grey - level) * rng.uniform(4, 20)).convert("RGB")
 
 
+def swung(photo, points, rng):
+    """Shaken along a slanting line."""
+    turn = rng.uniform(20, 70) * rng.choice([-1, 1])
+    return shaken(photo.rotate(turn, Image.Resampling.BICUBIC), points, rng).rotate(-turn, 3)
+
+
+def hazy(photo, points, rng):
+    glow = Image.blend(photo, photo.filter(ImageFilter.GaussianBlur(9)), rng.uniform(0.5, 0.85))
+    return Image.blend(glow, Image.new("RGB", photo.size, "white"), rng.uniform(0.2, 0.6))
+
+
+def tinted(photo, points, rng):
+    return _image(np.asarray(photo) * rng.permutation([1.3, 0.5, 0.15]))
+
+
+def capped(photo, points, rng):
+    peak = 1j * rng.uniform(44, 56)
+    return _cover(photo, points, [[-20j, 112 - 20j, 116 + peak, -4 + peak]], _cloth(rng), rng)
+
+
+def stamped(photo, points, rng):
+    """Lines of ink across the face, as on an identity card."""
+    starts = rng.uniform(10, 110, (6, 2)) * 1j + [0, 112]
+    lines = [[left, right, right + 3j, left + 3j] for left, right in starts]
+    return _cover(photo, points, lines, (60, 40, 140), rng, 0.8)
+
+
 FITTED = (
     masked,
     sunglasses,
@@ -148,4 +175,5 @@ FITTED = (
     compressed,
     cut_off,
 )
-UNSEEN = (shaken, squeezed, scarf, eye_bar, side_lit, photocopied)  # used for no setting
+ALSO_SEEN = (shaken, squeezed, eye_bar, side_lit)  # the quality's limits were set on these too
+UNSEEN = (scarf, photocopied, swung, hazy, tinted, capped, stamped)  # used for no setting

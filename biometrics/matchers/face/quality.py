@@ -17,12 +17,15 @@ from .geometry import CHIP_POINTS, fit_placement
 UNREADABLE = 5.0  # a mate scores as a stranger does; quality 0
 DOUBTFUL = 8.9
 PERFECT = 14.0  # quality 1
+USUAL_SHAPE = 0.98  # the distance of the eyes, over theirs from the mouth
 FEATURES = (28, 36, 84, 104)  # the box of a chip from the brows to the mouth
+BLURRED = "the face is blurred; take the photo again, in focus and holding still"
+HIDDEN_EYES = "the eyes are hidden; take the photo again without dark glasses or a cap"
 UNCLEAR = "the face is unclear; take the photo again, sharp, evenly lit and with nothing over it"
 
 
 class Fault(NamedTuple):
-    begins: float  # about 1 ordinary photo in 100 is beyond this
+    begins: float  # at most 1 ordinary photo in 100 is beyond this
     certain: float
     cost: float  # of the vector's length
     reason: str
@@ -40,20 +43,24 @@ FAULTS = {
     "white": Fault(
         0.1, 0.3, 2.5, "the face is washed out; take the photo again in softer light, or no flash"
     ),
-    "sharpness": Fault(
-        0.5, 0.4, 2.5, "the face is blurred; take the photo again, in focus and holding still"
+    "side_light": Fault(
+        0.35, 0.22, 2.5, "half of the face is in shadow; take the photo again, facing the light"
     ),
+    "sharpness": Fault(0.5, 0.4, 2.5, BLURRED),
+    "smear": Fault(0.6, 0.85, 3.0, BLURRED),
     "mouth": Fault(
         0.83, 0.76, 4.5, "the nose or mouth is covered; take the photo again without the mask"
     ),
-    "eyes": Fault(
-        0.5, 0.35, 3.0, "the eyes are hidden; take the photo again without dark glasses or a cap"
-    ),
+    "eyes": Fault(0.5, 0.35, 3.0, HIDDEN_EYES),
+    "upper_half": Fault(0.76, 0.68, 3.5, HIDDEN_EYES),
     "turn": Fault(
         0.38, 0.55, 1.5, "the face is turned away; take the photo again, looking at the camera"
     ),
     "weakest_part": Fault(
         0.47, 0.4, 2.5, "part of the face is covered or unclear; take the photo again, uncovered"
+    ),
+    "stretch": Fault(
+        0.12, 0.17, 2.0, "the face looks stretched; take the photo again, level with the eyes"
     ),
     "grain": Fault(0.23, 0.32, 1.5, "the photo is grainy; take it again with more light"),
 }
@@ -83,7 +90,19 @@ def measure_framing(points: np.ndarray, frame: tuple[int, int], size: float) -> 
     upright = (points - placement.offset) / placement.factor
     nose = upright[2] - np.delete(upright, 2).mean()
     turn = abs(nose.real) / max(abs(upright[1] - upright[0]), 1)
-    return {"outside": 1 - inside.mean(), "size": size, "turn": turn}
+    shape = abs(upright[1] - upright[0]) / max(abs(upright[3:].mean() - upright[:2].mean()), 1)
+    stretch = max(shape - USUAL_SHAPE, USUAL_SHAPE - shape - 0.05 - turn)  # turning narrows it too
+    return {"outside": 1 - inside.mean(), "size": size, "turn": turn, "stretch": stretch}
+
+
+def _smear(levels: Floats) -> float:
+    """How much more detail there is in one direction than across it, beyond what faces have."""
+
+    def detail(down: int, across: int) -> float:
+        before, after = (np.roll(levels, (n * down, n * across), (0, 1)) for n in (1, -1))
+        return np.log(abs(2 * levels - before - after)[2:-2, 2:-2].mean() + 1e-3)
+
+    return max(abs(detail(0, 2) - detail(2, 0) + 0.4), 1.7 * abs(detail(2, 2) - detail(2, -2)))
 
 
 def measure_chip(chip: Image.Image, strengths: Floats) -> dict[str, float]:
@@ -101,7 +120,11 @@ def measure_chip(chip: Image.Image, strengths: Floats) -> dict[str, float]:
     )
     brighter_eye = max(levels[46:60, 29:48].mean(), levels[46:60, 65:84].mean())
     blocks = strengths[2:6] + strengths[3:7]
+    sides = sharp[:, :22].mean() + 1, sharp[:, -22:].mean() + 1
     return {
+        "side_light": min(sides) / max(sides),
+        "smear": _smear(fine),
+        "upper_half": strengths[2:4, 1:6].mean() / strengths[4:7, 1:6].mean(),
         "highlights": np.quantile(sharp, 0.95),
         "white": (sharp > 245).mean(),
         "sharpness": sharpness,
