@@ -26,6 +26,7 @@ SHIFT = 2  # in cells of the code, of which a place of the sketch spans 3.2
 # (turn, scale, down, right), at every second pose
 GUESSES = np.mgrid[1:TURNS:2, 1:SCALES:2, -1:2, -1:2].reshape(4, -1).T * [1, 1, SHIFT, SHIFT]
 SHIFTS = 9  # guesses in a row that share a pose
+ENTRIES = len(GUESSES) // SHIFTS * 4  # poses times quarter turns
 
 _PHASES = np.outer([1, 2], np.arange(ORIENTATIONS)) * 2 * np.pi / ORIENTATIONS
 _HARMONICS = np.stack([np.cos(_PHASES), np.sin(_PHASES)], 1).reshape(PARTS, -1).astype(np.float32)
@@ -111,11 +112,12 @@ def guessed_probes(probe: Templates, first: Rows) -> Shorts:
 
 
 @helper
-def score_guesses(probes: Shorts, enrolled: Shorts, scores: Shorts, best: Shorts) -> None:
-    """Fill `scores`, (guesses * 4 quarter turns, LANES), and each lane's `best` of them."""
-    highest = shorts(0)
+def score_guesses(probes: Shorts, enrolled: Shorts, scores: Shorts) -> None:
+    """Fill `scores`, (ENTRIES, LANES): each pose's best cosine, its shift in the last 4 bits."""
+    for at in range(ENTRIES):
+        store(scores, at, 0, shorts(0))
     for guess in range(len(GUESSES)):
-        probe, lane = probes[guess // LANES], guess % LANES
+        probe, lane = probes[guess // LANES], np.uint64(guess % LANES)
         even = odd = along = across = shorts(0)
         for at in range(0, LENGTH, 4):
             even += load(enrolled, at, 0) * probe[at, lane]
@@ -125,6 +127,18 @@ def score_guesses(probes: Shorts, enrolled: Shorts, scores: Shorts, best: Shorts
             across += v * probe[at + 2, lane] - u * probe[at + 3, lane]
         turns = even + odd + along, even - odd + across, even + odd - along, even - odd - across
         for quarter in range(4):
-            store(scores, guess * 4 + quarter, 0, turns[quarter])
-            highest = maximum(highest, turns[quarter])
-    store(best, 0, highest)
+            at, tagged = guess // SHIFTS * 4 + quarter, turns[quarter] & ~15 | guess % SHIFTS
+            store(scores, at, 0, maximum(load(scores, at, 0), tagged))
+
+
+@helper
+def take_best(scores: Shorts, lane: int, least: float) -> tuple[int, int]:
+    """Remove the best guess, and return it and its quarter turn; -1 if none has that cosine."""
+    chosen, highest = -1, int(least * NORM**2)
+    for at in range(ENTRIES):
+        if scores[at, lane] > highest:
+            chosen, highest = at, scores[at, lane]
+    if chosen < 0:
+        return -1, 0
+    scores[chosen, lane] = 0
+    return chosen // 4 * SHIFTS + (highest & 15), chosen % 4

@@ -14,20 +14,20 @@ from ...kernels.simd import read_only
 from .comparison import CELLS, CODE_BYTES, PLANE_BYTES, unpack_code
 from .fields import SCALES, TURNS, pose, warp
 from .guesses import (
+    ENTRIES,
     GUESSES,
     LENGTH,
-    NORM,
     SHIFT,
-    SHIFTS,
     Shorts,
     fold,
     guessed_probes,
     score_guesses,
     sketch_fields,
+    take_best,
 )
 from .lines import ORIENTATIONS, gaussian_weights
 
-# These five were chosen on the settings half of Tongji.
+# These were chosen on the settings half of Tongji.
 PROMISING = 0.26  # a guess's cosine
 TRIES = 3  # guesses that are followed up
 WORTH_REFINING = 0.15
@@ -46,17 +46,10 @@ _VECTORS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32
 # A cell's three bits to its vector. No orientation gives 010 or 101.
 _BY_BITS = np.zeros((8, 2), np.float32)
 _BY_BITS[[1, 3, 7, 6, 4, 0]] = _VECTORS
-_CODE_VECTORS = np.rint(_BY_BITS * CODE_UNIT).astype(np.int16)
 _SURROUNDINGS = gaussian_weights(np.arange(CELLS), CELLS, SURROUNDINGS_SIGMA)
-# For each quarter turn, the code's bit that lands in each cell of each block.
-_cells = np.arange(CELLS * CELLS).reshape(4, 4, 8, 8).swapaxes(1, 2).reshape(CELLS, CELLS)
-_SOURCES = (
-    np.array(
-        [np.rot90(_cells, turn).reshape(4, 8, 4, 8).transpose(1, 3, 0, 2) for turn in range(4)]
-    )
-    .reshape(4, 64, LANES)
-    .astype(np.uint16)
-)
+# For each quarter turn, the block and the cell of a block that lands in each place.
+_BLOCKS = np.array([np.rot90(np.arange(16).reshape(4, 4), turn).ravel() for turn in range(4)])
+_CELLS = np.array([np.rot90(np.arange(64).reshape(8, 8), turn).ravel() for turn in range(4)])
 
 
 def posed_scores(probe: Template, templates: Templates, rows: Rows) -> Floats:
@@ -76,7 +69,7 @@ def _posed_scores(
 ) -> None:
     probes = guessed_probes(probe, first)
     fields, folded = np.empty((LENGTH, LANES), np.float32), np.empty((LENGTH, LANES), np.int16)
-    guessed, best = np.empty((len(GUESSES) * 4, LANES), np.int16), np.empty(LANES, np.int16)
+    guessed, bits = np.empty((ENTRIES, LANES), np.int16), np.empty((3 * 8, LANES), np.int16)
     whole = np.ones(LANES, np.float32)
     # The probe in each pose, made when it is first needed.
     patches = np.empty((TURNS, SCALES, PATCH * PATCH * 2, LANES), np.int16)
@@ -86,42 +79,34 @@ def _posed_scores(
         some = rows[start : start + LANES]
         sketch_fields(templates, some, fields)
         fold(fields, whole, folded)
-        score_guesses(probes, folded, guessed, best)
+        score_guesses(probes, folded, guessed)
         for lane in range(len(some)):
-            for _ in range(TRIES if best[lane] >= PROMISING * NORM**2 else 0):
-                guess, quarter = _take_best(guessed, lane)
+            for _ in range(TRIES):
+                guess, quarter = take_best(guessed, lane, PROMISING)
                 if guess < 0:
                     break
-                _turn_code(templates[some[lane], -CODE_BYTES:], quarter, code)
+                _turn_code(templates[some[lane], -CODE_BYTES:], quarter, bits, code)
                 found = _refine(field, patches, weights, code, sums, guess)
                 scores[start + lane] = max(scores[start + lane], found)
 
 
 @helper
-def _take_best(guessed: Shorts, lane: int) -> tuple[int, int]:
-    """The best guess left and its quarter turn, or -1. Its other shifts go with it."""
-    chosen, highest = -1, int(PROMISING * NORM**2)
-    for at in range(len(guessed)):
-        if guessed[at, lane] > highest:
-            chosen, highest = at, guessed[at, lane]
-    guess, quarter = chosen // 4, chosen % 4
-    for shift in range(SHIFTS if chosen >= 0 else 0):
-        guessed[(guess - guess % SHIFTS + shift) * 4 + quarter, lane] = 0
-    return guess, quarter
-
-
-@helper
-def _turn_code(packed: Template, quarter: int, code: Shorts) -> None:
+def _turn_code(packed: Template, quarter: int, rows: Shorts, code: Shorts) -> None:
     """Fill `code` with the vectors of each cell of a block, with a lane for each block."""
+    for block in range(LANES):
+        for plane in range(3):
+            start = np.uint64(plane * PLANE_BYTES + _BLOCKS[quarter, block] * 8)
+            for row in range(8):
+                rows[plane * 8 + row, block] = packed[start + np.uint64(row)]
     sign = 1 - 2 * (quarter % 2)
     for cell in range(64):
-        for block in range(LANES):
-            at, bit = _SOURCES[quarter, cell, block] >> 3, _SOURCES[quarter, cell, block] & 7
-            bits = 0
-            for plane in range(3):
-                bits |= (packed[plane * PLANE_BYTES + at] >> bit & 1) << plane
-            code[2 * cell, block] = sign * _CODE_VECTORS[bits, 0]
-            code[2 * cell + 1, block] = sign * _CODE_VECTORS[bits, 1]
+        row, column = _CELLS[quarter, cell] >> 3, _CELLS[quarter, cell] & 7
+        first = load(rows, row, 0) >> column & 1
+        second = load(rows, 8 + row, 0) >> column & 1
+        third = load(rows, 16 + row, 0) >> column & 1
+        # _BY_BITS times CODE_UNIT, rounded
+        store(code, 2 * cell, 0, (first - second - third - third + 1) * (4 * sign))
+        store(code, 2 * cell + 1, 0, (first + second - 1) * (7 * sign))
 
 
 @helper
@@ -194,15 +179,21 @@ def _correlate(
     """The best correlation among the shifts around (down, right)."""
     top, left = SHIFT + down, SHIFT + right
     for y in range(SPAN):
+        a = b = c = d = e = f = g = shorts(0)  # a row of SPAN shifts shares each load of the code
+        for row in range(8):
+            start = ((top + y + row) * PATCH + left) * 2 * LANES
+            for at in range(0, 16 * LANES, LANES):
+                theirs, ours = load(code, row * 16 * LANES + at), start + at
+                a += load(patches, ours) * theirs
+                b += load(patches, ours + 2 * LANES) * theirs
+                c += load(patches, ours + 4 * LANES) * theirs
+                d += load(patches, ours + 6 * LANES) * theirs
+                e += load(patches, ours + 8 * LANES) * theirs
+                f += load(patches, ours + 10 * LANES) * theirs
+                g += load(patches, ours + 12 * LANES) * theirs
+        totals = a, b, c, d, e, f, g
         for x in range(SPAN):
-            total = shorts(0)
-            for row in range(8):
-                start = ((top + y + row) * PATCH + left + x) * 2
-                for at in range(16):
-                    total += load(patches, (start + at) * LANES) * load(
-                        code, (row * 16 + at) * LANES
-                    )
-            store(sums, y * SPAN + x, 0, total >> 4)  # so that the 16 blocks' sum fits too
+            store(sums, y * SPAN + x, 0, totals[x] >> 4)  # so that the 16 blocks' sum fits too
     cost, best = GIVE_COST * PROBE_UNIT * CODE_UNIT // LANES, 0.0
     for y in range(1, SPAN - 1):
         for x in range(1, SPAN - 1):
