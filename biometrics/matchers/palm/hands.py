@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from ...errors import BadSampleError, ModelError
-from ...formats.images import decode_image
+from ...formats.images import decode_image, image_size
 from ...samples import Entry
 from ..model_files import present_file
 from .crops import KEPT_SIDE, Crop, encode_region, is_from_photo
@@ -27,21 +27,19 @@ _failed_download = -np.inf, ""  # when, and why: a folder of photos must not wai
 
 def split_hand(entry: Entry) -> list[Entry]:
     data = entry.sample.data
-    if is_from_photo(data):
+    if is_from_photo(data) or max(image_size(data)) < SMALLEST_PHOTO:
         return [entry]
-    pixels = decode_image(data, "RGB", PHOTO_SIDE).pixels
-    if max(pixels.shape) < SMALLEST_PHOTO:
-        return [entry]
-    image = Image.fromarray(pixels)
-    small = image.reduce(-(-max(image.size) // KEPT_SIDE))
-    crop = Crop(np.asarray(small.convert("L")))
+    image = Image.fromarray(decode_image(data, "RGB", PHOTO_SIDE).pixels)
+    grey = image.convert("L")
+    grey.thumbnail((KEPT_SIDE, KEPT_SIDE), Image.Resampling.LANCZOS)  # as the matcher would see it
+    crop = Crop(np.asarray(grey))
     fault = crop.fault()
     if fault in (Fault.SMALL, Fault.BLANK):
         return [entry]
     if not fault:
         # A hand on a ground of its own shade can pass for skin. Crops never cause a download.
         oblong = max(image.size) > CAMERA_SHAPE * min(image.size)
-        colourful = _colour_spread(small) > MANY_COLOURS
+        colourful = _colour_spread(image) > MANY_COLOURS
         strong = crop.texture.shading > STRONG_SHADING * crop.texture.level
         at_hand = all(map(present_file, MODELS))
         if not ((oblong and colourful) or (at_hand and (oblong or colourful or strong))):
@@ -66,7 +64,7 @@ def split_hand(entry: Entry) -> list[Entry]:
 
 
 def _colour_spread(image: Image.Image) -> float:
-    levels = np.log(np.asarray(image.reduce(4), np.float32) + 16)
+    levels = np.log(np.asarray(image.reduce(max(image.size) // 32), np.float32) + 16)
     hues = np.diff(levels, axis=2).reshape(-1, 2)
     return float(np.quantile(np.linalg.norm(hues - np.median(hues, axis=0), axis=1), 0.9))
 

@@ -21,17 +21,20 @@ SKETCH_LENGTH = ORIENTATIONS * SKETCH_CELLS**2
 
 _PADDED = SIDE + 2 * MARGIN
 _LOW = _PADDED // 4  # the filters pass next to nothing above this frequency
+_MIRRORED = np.pad(np.arange(SIDE), MARGIN, "symmetric")
 
 
 def resize_region(pixels: Pixels) -> Pixels:
+    if pixels.shape == (SIDE, SIDE):
+        return pixels
     return np.asarray(Image.fromarray(pixels).resize((SIDE, SIDE), Image.Resampling.BICUBIC))
 
 
 def line_responses(pixels: Pixels) -> Floats:
     """A grey region to (6, 64, 64), negative where a dark line runs at that orientation."""
-    padded = np.pad(resize_region(pixels), MARGIN, "symmetric")
     # The logarithm turns uneven lighting into an offset, which the filters ignore.
-    levels = np.log(padded.astype(np.float32) + DARK_LEVEL)
+    levels = np.log(resize_region(pixels).astype(np.float32) + DARK_LEVEL)
+    levels = levels.take(_MIRRORED, axis=0).take(_MIRRORED, axis=1)
     responses = np.fft.irfft2(_low_spectrum(levels - levels.mean()) * _filter_spectra())
     inside = slice(MARGIN // 2, -MARGIN // 2)
     return responses[:, inside, inside].astype(np.float32)

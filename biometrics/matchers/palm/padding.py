@@ -16,7 +16,7 @@ def without_padding(region: Pixels, from_photo: bool = False) -> Pixels:
     An editor pads all round in one colour. A photo's region is black where it leaves the frame.
     """
     corners = region[_CORNERS].astype(float)
-    level = 0.0 if from_photo else np.median(corners)
+    level = 0.0 if from_photo else np.sort(corners)[1]
     if (np.abs(corners - level) <= TOLERANCE / 2).sum() < (1 if from_photo else 3):
         return region
     from scipy import ndimage  # slow to import, and seldom needed

@@ -15,10 +15,10 @@ DOUBTFUL = 0.25
 
 def judge(region: Pixels, responses: Floats) -> tuple[float, str | None]:
     """The quality from 0 to 1, which is that of the worst flaw, and a doubt if it is very low."""
-    strength = np.median(-responses.min(axis=0))
+    strength = np.sort(-responses.min(axis=0), axis=None)[responses[0].size // 2]
     levels = np.log(region.astype(np.float32) + DARK_LEVEL)
     grain = np.abs(np.diff(np.diff(levels, 2, axis=0), 2, axis=1)).mean()
-    lines = np.exp(2j * np.pi / ORIENTATIONS * winners(responses))
+    lines = np.exp(2j * np.pi / ORIENTATIONS * np.arange(ORIENTATIONS))[winners(responses)]
     varying = lines - lines.mean()
     sameness = np.mean(
         [varying[1:] * varying[:-1].conj(), (varying[:, 1:] * varying[:, :-1].conj()).T]

@@ -32,25 +32,27 @@ class Texture:
 
 
 def measure(region: Pixels) -> Texture:
-    levels = region.astype(np.float32)
+    """On a grid of every second pixel."""
+    levels, basis = region.astype(np.float32), _polynomials()
     sharp, soft, broad = (_blur(levels, sigma) for sigma in (1, 2.5, 10))
-    shading = soft - broad - (soft - broad).mean()
-    uneven = (
-        levels - _polynomials() @ (_polynomials().T @ levels @ _polynomials()) @ _polynomials().T
-    )
+    shading = soft - broad
+    shading -= shading.mean()
+    uneven = levels - basis @ (basis.T @ levels @ basis) @ basis.T
     relief = _blur(uneven, 3)
-    slopes = np.sort(np.hypot(*np.gradient(sharp))[::2, ::2], axis=None)
-    ordinary, steep = slopes[[int(0.4 * slopes.size), int(0.95 * slopes.size)]]
+    down, across = _slope() @ levels @ _gaussian(1).T, _gaussian(1) @ levels @ _slope().T
+    slopes = np.sort(down * down + across * across, axis=None)
+    ordinary, steep = np.sqrt(slopes[[int(0.4 * slopes.size), int(0.95 * slopes.size)]])
+    spread = float(np.vdot(shading, shading)) + 1e-3
     return Texture(
-        float(levels.mean()),
-        float((levels - soft).std()),
-        float(shading.std()),
+        float(soft.mean()),
+        float((levels[::2, ::2] - soft).std()),
+        (spread / shading.size) ** 0.5,
         float(broad.std()),
-        _typical(relief[::2, ::2]),
-        _typical((uneven - relief)[::2, ::2]),
+        _typical(relief),
+        _typical(uneven[::2, ::2] - relief),
         float(steep / (ordinary + 0.05)),
-        float((shading * shading[:, ::-1]).mean() / (shading.var() + 1e-6)),
-        *_long_lines(np.log((sharp[::2, ::2] + DARK_LEVEL) / (soft[::2, ::2] + DARK_LEVEL))),
+        float(np.vdot(shading, shading[:, ::-1])) / spread,
+        *_long_lines(np.log((sharp + DARK_LEVEL) / (soft + DARK_LEVEL))),
     )
 
 
@@ -66,7 +68,7 @@ def _long_lines(detail: Floats) -> tuple[float, float, float, float]:
         float(-cubes[slanted].mean() / count / variance**1.5),
         float(fourths[slanted].mean() / count / variance**2),
         float(variance**0.5 / (clipped.std() + 1e-6)),
-        float(np.sqrt(power[_AXES].max() / np.median(power))),
+        float(np.sqrt(power[_AXES].max() / np.sort(power)[DIRECTIONS // 2])),
     )
 
 
@@ -80,7 +82,12 @@ def _blur(region: Floats, sigma: float) -> Floats:
 
 @cache
 def _gaussian(sigma: float) -> Floats:
-    return gaussian_weights(np.arange(SIDE), SIDE, sigma)
+    return gaussian_weights(np.arange(0, SIDE, 2), SIDE, sigma)
+
+
+@cache
+def _slope() -> Floats:
+    return np.gradient(gaussian_weights(np.arange(SIDE), SIDE, 1), axis=0)[::2].copy()
 
 
 @cache
