@@ -11,7 +11,7 @@ from pathlib import Path
 BUILD = Path(__file__).resolve().parents[1] / "build"
 NAMES = [
     *("scans", "faces", "face_speed", "face_quality", "face_decisions"),
-    *("palms", "fingers", "finger_extraction", "slaps", "files"),
+    *("palms", "hands", "fingers", "finger_extraction", "slaps", "files"),
     *("index_paper", "filter_bank", "decisions", "real_searches"),
     *("slips", "large_decisions"),
     *("million", "enrollment", "dedup", "commands", "cluster", "http"),
