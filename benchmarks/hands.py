@@ -93,7 +93,7 @@ def _searches(
             mates["refused"] += 1
             continue
         own, answer = folders.index(path.parent), search(gallery, [probe], SearchOptions())
-        hits[path] = answer.ranking[0].subject == own
+        hits[path] = [one.subject for one in answer.ranking[:1]] == [own]
         wrong = answer.decision == Decision.MATCH and not hits[path]
         mates["wrong match" if wrong else str(answer.decision)] += 1
         others = np.flatnonzero([_person(folder / "0") != _person(path) for folder in folders])

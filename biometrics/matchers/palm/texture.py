@@ -56,6 +56,10 @@ def measure(region: Pixels) -> Texture:
     )
 
 
+def shading_of(levels: Floats) -> float:
+    return float((_blur(levels, 2.5) - _blur(levels, 10)).std())
+
+
 def _long_lines(detail: Floats) -> tuple[float, float, float, float]:
     """Specks are clipped and the axes left out, as dust, bands and JPEG blocks are no lines."""
     clipped = (detail / (_typical(detail) + 1e-6)).clip(-3, 3)
