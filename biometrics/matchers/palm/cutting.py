@@ -5,7 +5,7 @@ from PIL import Image
 
 from ...arrays import Pixels
 from ...errors import BadSampleError
-from .joints import KNUCKLES, THUMB_TIP, WRIST, Hand
+from .joints import KNUCKLES, STEADY, THUMB_TIP, WRIST, Hand
 from .views import Photo, View
 
 # A mean right palm's wrist and knuckles, from the little finger's at 0 to the index finger's at 1.
@@ -32,14 +32,19 @@ def cut_palm(photo: Photo, hand: Hand, side: int) -> tuple[Pixels, str]:
             "part of the palm is outside the photo; take it again with the whole hand in view",
             "palm_out_of_frame",
         )
+    if reach.min() < LEAST_REACH or abs(joints[THUMB_TIP] - view.centre) < 0.35 * abs(view.up):
+        raise BadSampleError(
+            "the hand is a fist, or fingers cover the palm; open it flat", "closed_hand"
+        )
+    if hand.wobble > STEADY:
+        raise BadSampleError(
+            "the fingers cannot be made out, as in a fist; hold the whole hand open and flat",
+            "closed_hand",
+        )
     # The network tells the hand by its looks. If the joints lie the other way, this is its back.
     if (hand.rightness if is_right else 1 - hand.rightness) < PALM_BELIEF:
         raise BadSampleError(
             "the photo shows the back of a hand; turn the palm to the camera", "back_of_hand"
-        )
-    if reach.min() < LEAST_REACH or abs(joints[THUMB_TIP] - view.centre) < 0.35 * abs(view.up):
-        raise BadSampleError(
-            "the hand is a fist, or fingers cover the palm; open it flat", "closed_hand"
         )
     if abs(hand.breadth) < NARROWEST:
         raise BadSampleError(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...errors import BadSampleError
-from .joints import Hand, read_hand, spot_hands
+from .joints import STEADY, Hand, read_hand, spot_hands
 from .views import Photo, View
 
 LEAST_BELIEF = 0.15  # the detector's; the joints' network is the better judge
@@ -25,19 +25,23 @@ def find_hand(photo: Photo, thorough: bool) -> Hand | None:
         for place in spot_hands(photo, view, LEAST_BELIEF, CANDIDATES):
             if hand := _settled(photo, place):
                 hands.append(hand)
-        if not thorough or any(hand.presence >= SURE and hand.size > large for hand in hands):
+        if not thorough or any(_is_sure(hand) and hand.size > large for hand in hands):
             break
     if not hands:
         return None
-    sure = [hand for hand in hands if hand.presence >= SURE] or hands
+    sure = [hand for hand in hands if _is_sure(hand)] or hands
     chosen = max(sure, key=lambda hand: hand.size)
     for other in sure:
         apart = abs(other.middle - chosen.middle) > chosen.size / 2
-        if apart and other.presence >= SURE and other.size > RIVAL_SIZE * chosen.size:
+        if apart and _is_sure(other) and other.size > RIVAL_SIZE * chosen.size:
             raise BadSampleError(
                 "the photo shows several hands; photograph one at a time", "several_hands"
             )
     return chosen
+
+
+def _is_sure(hand: Hand) -> bool:
+    return hand.presence >= SURE and hand.wobble <= STEADY
 
 
 def _views(photo: Photo) -> Iterator[View]:
@@ -66,5 +70,6 @@ def _settled(photo: Photo, place: View) -> Hand | None:
         (hand.joints + mirrored.joints) / 2,
         (hand.presence + mirrored.presence) / 2,
         (hand.rightness + mirrored.rightness) / 2,
+        np.abs(hand.joints - mirrored.joints).mean() / hand.size,
     )
     return both if both.presence >= PRESENT else None

@@ -18,6 +18,7 @@ DETECTOR_SIDE, JOINTS_SIDE = 192, 224
 WRIST, INDEX, MIDDLE, RING, LITTLE = 0, 5, 9, 13, 17  # a finger's knuckle; its joints follow
 THUMB_TIP = 4
 KNUCKLES = [INDEX, MIDDLE, RING, LITTLE]
+STEADY = 0.07  # a wobble: open hands had 0.04 or less, and misread ones 0.085 or more
 SKIN_TINT = np.array([1, 0.78, 0.68], np.float32).reshape(3, 1, 1)  # for grey photos
 _FIRM = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]  # the joints that frame a hand
 _ANCHORS = np.concatenate(
@@ -33,6 +34,7 @@ class Hand:
     joints: np.ndarray  # (21,) places in the photo
     presence: float  # how surely it is a hand, from 0 to 1
     rightness: float  # how surely it is a right hand, in a photo that is not mirrored
+    wobble: float = 0  # the mean distance between two readings' joints, over `size`
 
     @property
     def axis(self) -> complex:
