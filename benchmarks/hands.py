@@ -97,7 +97,8 @@ def _searches(
         wrong = answer.decision == Decision.MATCH and not hits[path]
         mates["wrong match" if wrong else str(answer.decision)] += 1
         others = np.flatnonzero([_person(folder / "0") != _person(path) for folder in folders])
-        strangers[str(search(gallery, [probe], SearchOptions(), among=others).decision)] += 1
+        without = search(gallery, [probe], SearchOptions(), among=others)
+        strangers[str(without.code or without.decision)] += 1
     print(f"{name}: enrolled {dict(mates)}; as strangers {dict(strangers)}")
     for suffix, people in ("", set(map(_person, hits))), ("-unseen", unseen):
         found = [hit for path, hit in hits.items() if _person(path) in people]

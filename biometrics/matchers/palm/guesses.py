@@ -59,15 +59,15 @@ def sketch_fields(templates: Templates, rows: Rows, fields: Floats) -> None:
 
 
 @helper
-def fold(fields: Floats, weights: Floats, folded: Shorts) -> None:
+def fold(fields: Floats, folded: Shorts) -> None:
     """Each four places that quarter turns exchange, as their Fourier transform.
 
-    The four turns then cost 6 products instead of 16. A lane's length is NORM times its weight.
+    The four turns then cost 6 products instead of 16. Each lane's length becomes NORM.
     """
     power = floats(1e-6)
     for at in range(LENGTH):
         power += load(fields, at, 0) * load(fields, at, 0)
-    half = load(weights, 0) * (NORM / 2) / root(power)
+    half = floats(NORM / 2) / root(power)
     last, at = SIDE - 1, 0
     for y in range(SIDE // 2):
         for x in range(SIDE // 2):
@@ -93,21 +93,19 @@ def guessed_probes(probe: Templates, first: Rows) -> Shorts:
     for at in range(LENGTH):
         own[at // 2 % 2, at // PARTS // SIDE, at // PARTS % SIDE, at % 2] = fields[at, 0]
     folded = np.empty((len(GUESSES) // LANES + 1, LENGTH, LANES), np.int16)
-    weights = np.zeros(LANES, np.float32)
     for guess in range(len(GUESSES)):
         angle, size = pose(GUESSES[guess, 0], GUESSES[guess, 1])
         top = GUESSES[guess, 2] * SIDE / 32 - (SIDE - 1) / 2
         left = GUESSES[guess, 3] * SIDE / 32 - (SIDE - 1) / 2
         lane = guess % LANES
         for field in range(2):
-            reached = warp(own[field], angle, size, 2 * (field + 1) * angle, top, left, moved)
-            weights[lane] = (reached / PLACES) ** 0.3
+            warp(own[field], angle, size, 2 * (field + 1) * angle, top, left, moved)
             for y in range(SIDE):
                 for x in range(SIDE):
                     for part in range(2):
                         fields[(y * SIDE + x) * PARTS + 2 * field + part, lane] = moved[y, x, part]
         if lane == LANES - 1 or guess == len(GUESSES) - 1:
-            fold(fields, weights, folded[guess // LANES])
+            fold(fields, folded[guess // LANES])
     return folded
 
 

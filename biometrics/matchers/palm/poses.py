@@ -70,7 +70,6 @@ def _posed_scores(
     probes = guessed_probes(probe, first)
     fields, folded = np.empty((LENGTH, LANES), np.float32), np.empty((LENGTH, LANES), np.int16)
     guessed, bits = np.empty((ENTRIES, LANES), np.int16), np.empty((3 * 8, LANES), np.int16)
-    whole = np.ones(LANES, np.float32)
     # The probe in each pose, made when it is first needed.
     patches = np.empty((TURNS, SCALES, PATCH * PATCH * 2, LANES), np.int16)
     weights = np.zeros((TURNS, SCALES, 2 * REACH + 1, 2 * REACH + 1), np.float32)
@@ -78,7 +77,7 @@ def _posed_scores(
     for start in range(0, len(rows), LANES):
         some = rows[start : start + LANES]
         sketch_fields(templates, some, fields)
-        fold(fields, whole, folded)
+        fold(fields, folded)
         score_guesses(probes, folded, guessed)
         for lane in range(len(some)):
             for _ in range(TRIES):

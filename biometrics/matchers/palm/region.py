@@ -60,7 +60,7 @@ def texture_fault(seen: Texture, pixels: Pixels, lost_in_resizing: float) -> Fau
 
 def is_empty(seen: Texture) -> bool:
     """Skin has relief, above the noise and the grey steps; if faint, it needs clear lines."""
-    relief = seen.relief / max(0.008 * seen.level, 0.62 * seen.grain, 0.4)
+    relief = seen.relief / max(0.008 * seen.level, seen.grain, 0.4)
     like_noise = seen.line_skew < 0.1 and seen.line_kurtosis < 3.7 and seen.line_strength < 5.4
     return like_noise or relief + 2 * min(max(seen.line_skew, 0), 0.4) < 1.1
 

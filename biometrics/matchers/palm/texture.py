@@ -21,7 +21,7 @@ class Texture:
     shading: float
     lighting: float
     relief: float  # the median of what is left of the shading when any smooth light is taken off
-    grain: float  # the median of what is finer than that
+    grain: float  # the median of what is a little finer than that
     outline: float  # steep slopes over ordinary ones
     symmetry: float  # the correlation of the shading with its mirror image
     # Of the responses to long lines. Noise has a skew of 0 and a kurtosis of 3.
@@ -49,7 +49,7 @@ def measure(region: Pixels) -> Texture:
         (spread / shading.size) ** 0.5,
         float(broad.std()),
         _typical(relief),
-        _typical(uneven[::2, ::2] - relief),
+        _typical(_blur(uneven, 1) - relief),
         float(steep / (ordinary + 0.05)),
         float(np.vdot(shading, shading[:, ::-1])) / spread,
         *_long_lines(np.log((sharp + DARK_LEVEL) / (soft + DARK_LEVEL))),
