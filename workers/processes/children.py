@@ -85,7 +85,7 @@ class Child:
             alive = ready = answers()
             self._asked = time.monotonic()
         if ready:
-            self.ready, self._failures = True, 0
+            self.ready, self._failures, self._last_words = True, 0, []
         with suppress(psutil.NoSuchProcess):
             self._heard = self._heard or alive or process.status() == psutil.STATUS_STOPPED
         limit = self.program.frozen_seconds if self._heard else START_SECONDS
