@@ -191,8 +191,8 @@ def _(result: results.Deleted, session: Session) -> Exit:
     lines = [line if subject or result.samples else unenrolled]
     if result.copies:
         lines.append("These copies lie outside the store. Find them, and delete them yourself:")
-        rows = ((one.kind, when(one.at), one.by) for one in result.copies)
-        lines += table(("copy", "made", "by"), rows, "  ")
+        rows = ((one.kind, when(one.at), one.by, one.place or "") for one in result.copies)
+        lines += table(("copy", "made", "by", "where"), rows, "  ")
     session.show(result, *lines)
     return Exit.DONE
 

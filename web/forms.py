@@ -2,10 +2,11 @@
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
+from urllib.parse import parse_qsl
 
 from fastapi import Request
 from starlette.datastructures import UploadFile
-from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
+from starlette.formparsers import MultiPartException, MultiPartParser
 
 from .problems import HttpError
 
@@ -45,14 +46,14 @@ async def read_form(request: Request, body: bytes, max_parts: int = MAX_PARTS) -
         yield body
         yield b""
 
-    limits = {"max_fields": max_parts, "max_part_size": len(body) + 1}
     try:
-        if media_type(request) == MULTIPART:
-            data = await _InMemory(request.headers, stream(), max_files=max_parts, **limits).parse()
-        else:
-            data = await FormParser(request.headers, stream(), **limits).parse()
-    except MultiPartException as error:
-        raise HttpError(f"the form cannot be read: {error.message}") from None
+        if media_type(request) != MULTIPART:  # Starlette would read bare UTF-8 as Latin-1
+            return Form(parse_qsl(body.decode(), True, errors="strict", max_num_fields=max_parts))
+        limits = {"max_files": max_parts, "max_fields": max_parts, "max_part_size": len(body)}
+        data = await _InMemory(request.headers, stream(), **limits).parse()
+    except (MultiPartException, ValueError) as error:
+        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else error.args[0]
+        raise HttpError(f"the form cannot be read: {cause}") from None
     form = Form()
     for name, value in data.multi_items():
         if not isinstance(value, UploadFile):

@@ -31,7 +31,16 @@ STATUSES = {
     415: ["wrong_type"],
     429: ["too_many_requests"],
     500: ["internal", "damaged_store"],
-    503: ["bad_model", "closed", "job_waits", "no_broker", "no_room", "no_worker", "timeout"],
+    503: [
+        "bad_model",
+        "closed",
+        "job_waits",
+        "missing_model",
+        "no_broker",
+        "no_room",
+        "no_worker",
+        "timeout",
+    ],
 }
 _STATUS_OF = {code: status for status, codes in STATUSES.items() for code in codes}
 

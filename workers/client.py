@@ -18,7 +18,7 @@ from .service import Patience, Service
 from .settings import Settings, read_secret
 from .sources import Listing
 from .sources.memory import Samples, entries_of
-from .validation import checked_entry, checked_fields, checked_id, gallery_name
+from .validation import checked_entry, checked_fields, checked_id, gallery_name, typed
 
 if TYPE_CHECKING:
     from .transport.http import HttpService
@@ -122,7 +122,8 @@ class Client:
         **samples: Samples,
     ) -> Found:
         """Find out who a person is. Raises `BadSampleError` if no sample can be used."""
-        request = Search(SearchOptions(top, fpir=fpir), False, checked_fields(where or {}), case)
+        options = SearchOptions(typed("top", top, int), fpir=typed("fpir", fpir, float))
+        request = Search(options, False, checked_fields(where or {}), case)
         return self.run(request, _listing("probe", samples, dpi, pick), timeout).or_raise()
 
     @_noting_remedies()
@@ -137,7 +138,7 @@ class Client:
         **samples: Samples,
     ) -> Verified:
         """Check that samples are a subject's. The result is true only if they are."""
-        request = Verify(checked_id(subject), fmr)
+        request = Verify(checked_id(subject), typed("fmr", fmr, float))
         return self.run(request, _listing(subject, samples, dpi, pick), timeout).or_raise()
 
     @_noting_remedies()

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,13 +14,15 @@ from ..biometrics.matchers.registry import absolute_spec, load_matcher
 from ..biometrics.modalities import DEFAULT_MATCHERS, modality_of
 from ..storage.database import Connection, Store
 from ..storage.errors import NotFoundError
-from ..storage.protection import audit, marks
+from ..storage.ledger import jobs, notes
+from ..storage.protection import audit, copies, marks
 from ..storage.protection.audit import Event
 from ..storage.protection.redaction import Redactor
 from ..storage.register import cases, directory, fields, galleries, samples, subjects
 from ..storage.register.cases import State, Verdict
 from ..storage.register.galleries import GalleryRow
 from ..storage.register.samples import StoredSample
+from ..storage.register.subjects import Subject
 from .access import Access, keeper_named, named
 from .callers import Caller, Role
 from .cases.effects import Effects
@@ -28,9 +30,10 @@ from .cases.opening import Opener
 from .cases.queue import Cases
 from .cases.verdicts import decide
 from .errors import ConflictError
+from .requests import Delete
 from .settings import Settings
 from .sources.entries import printable
-from .validation import checked_fields, checked_id, gallery_name
+from .validation import checked_fields, checked_id, gallery_name, typed
 
 CROP_PAGE = 500
 
@@ -122,6 +125,7 @@ class Register(Access):
 
         The subject with that very id comes first. With no text, the latest are listed.
         """
+        text, limit = str(text), typed("limit", limit, int)
         with self.reading(Role.REVIEWER) as (db, row):
             exact = subjects.find(db, row.id, printable(text.strip()))
             hits = chain([exact.number] if exact else [], directory.with_words(db, row.id, text))
@@ -166,8 +170,8 @@ class Register(Access):
             about = (
                 subjects.family(db, row.id, keeper_named(db, row, name).number) if name else None
             )
-            events = audit.latest(db, self.gallery, limit, about, skip)
-        return [one for one in events if one.gallery or self.who.may(Role.ADMIN, None)]
+            whole_store = self.who.may(Role.ADMIN, None)
+            return audit.latest(db, self.gallery, limit, about, skip, whole_store)
 
     def galleries(self) -> list[GallerySummary]:
         """Those that the caller may use."""
@@ -192,20 +196,26 @@ class Register(Access):
         """Set some of a subject's fields. An empty value removes one. Returns them all."""
         changes = checked_fields(values)
         with self.writing(Role.REVIEWER) as (db, row):
-            number, *merged = subjects.family(db, row.id, keeper_named(db, row, name).number)
-            removed = {key: text for key, text in changes.items() if not text}
-            if fields.change(db, row.id, {number: changes} | dict.fromkeys(merged, removed)):
+            family = subjects.family(db, row.id, number := keeper_named(db, row, name).number)
+            stored, each = fields.own(db, row.id, family), defaultdict[int, dict[str, str]](dict)
+            for key, text in changes.items():  # what is removed is the value that shows
+                holders = [] if text else [n for n in family if key in stored.get(n, ())]
+                each[next(iter(holders), number)][key] = text
+            if fields.change(db, row.id, each):
                 audit.record_subjects(db, self.who.name, "fields set", row, [number])
             return fields.of(db, row.id, number)
 
     def rename(self, name: str, new: str) -> str:
         """Give a subject another id. Earlier results forget the old one, which is then free."""
+        with self.reading(Role.REVIEWER) as (db, row):
+            _, ledger = _renamable(db, row, name, new := checked_id(new))
+            since = notes.next_id(db)
+        ledger.redact_older(self.store, since)
         with self.writing(Role.REVIEWER) as (db, row):
-            subject = named(db, row, name)
-            if (ledger := Redactor(db, row, subject.name)).finds_inputs():
-                raise ConflictError("a job holds samples under that id; let it end, or cancel it")
-            subjects.rename(db, row.id, subject, new := checked_id(new))
-            ledger.redact_rest(0)
+            subject, ledger = _renamable(db, row, name, new)
+            subjects.rename(db, row.id, subject, new)
+            ledger.redact_rest(since)
+            marks.note_rename(db, row.id, subject.number)
             audit.record_subjects(db, self.who.name, "rename", row, [subject.number])
         return new
 
@@ -285,11 +295,24 @@ class Register(Access):
                     samples.drop_crops(db, row.id, numbers[start : start + CROP_PAGE])
             self.store.empty_wal()
 
-    def record(self, action: str, *names: str) -> None:
-        """Add to the audit log that these subjects' data has left the store."""
+    def record(self, action: str, *names: str, place: Path | None = None) -> None:
+        """Note that these subjects' data has left the store, and that of their merged ids."""
         with self.writing(Role.ADMIN) as (db, row):
-            numbers = [named(db, row, name).number for name in names]
-            audit.record_subjects(db, self.who.name, action, row, numbers)
+            keepers = [keeper_named(db, row, name).number for name in names]
+            numbers = [n for keeper in keepers for n in subjects.family(db, row.id, keeper)]
+            at = audit.record_subjects(db, self.who.name, action, row, numbers)
+            if place:
+                copies.note_place(db, at, printable(place.absolute()), row.id, numbers)
+
+
+def _renamable(db: Connection, row: GalleryRow, name: str, new: str) -> tuple[Subject, Redactor]:
+    subject = named(db, row, name)
+    if subjects.find(db, row.id, new):
+        raise ConflictError(f"there is a subject {new!r} already", "id_taken")
+    ledger = Redactor(db, row, subject.name)
+    if ledger.finds_inputs() or jobs.is_under_way(db, Delete.kind, row.name):
+        raise ConflictError("a job may still need that id; let it end, or cancel it")
+    return subject, ledger
 
 
 def _summaries(

@@ -183,6 +183,7 @@ class Copy:
     kind: str
     at: float
     by: str
+    place: str | None = None  # its folder or file, unless it was downloaded
 
 
 @dataclass(frozen=True)

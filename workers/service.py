@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import msgspec
 
@@ -19,6 +19,7 @@ from ..storage.ledger import jobs
 from ..storage.ledger.jobs import Job, JobState
 from ..storage.ledger.sweeper import Worker
 from .admin.accounts import Accounts, Door
+from .admin.receipts import with_id
 from .admin.status import Status
 from .callers import Caller, Role
 from .dispatch.chunks import Row, read_chunks
@@ -29,10 +30,10 @@ from .dispatch.link import Link
 from .errors import USER_ERRORS, BrokerError, JobFailedError, JobTimeoutError
 from .errors import explaining_errors as explained
 from .register import Register
-from .requests import KINDS, Request, to_json
+from .requests import KINDS, Delete, Request, to_json
 from .settings import Settings
 from .sources import Listing
-from .validation import checked_listing, checked_request, gallery_name
+from .validation import checked_id, checked_listing, checked_request, gallery_name, typed
 
 R = TypeVar("R")
 
@@ -118,6 +119,8 @@ class Service:
             self._link.done_with(job)
         if not request.urgent and self._link.is_alone():
             self._link.inline.finish_others(aside=patience.timeout is not None)
+        if isinstance(request, Delete):
+            return cast(R, with_id(result, checked_id(request.subject)))
         return result
 
     @explained()
@@ -168,7 +171,8 @@ class Service:
     @explained()
     def jobs(self, who: Caller, limit: int) -> list[Job]:
         own = None if who.role == Role.ADMIN else who.name
-        return [job for job in self._link.home().jobs(limit, own) if _may_see(who, job)]
+        listed = self._link.home().jobs(typed("limit", limit, int), own, list(who.galleries))
+        return [job for job in listed if _may_see(who, job)]
 
     @explained()
     def cancel(self, who: Caller, job: str) -> None:
@@ -212,8 +216,8 @@ class Service:
         patience: Patience | None,  # None: detached
         keyed: bool = False,
     ) -> None:
-        who.require(request.role, gallery := gallery_name(gallery))
         request = checked_request(request)
+        who.require(request.role, gallery := gallery_name(gallery))
         listing = checked_listing(request, listing or Listing([], []))
         home, detached = self._link.home(create=request.makes_store), patience is None
         self._prepare(detached)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
+from numbers import Integral
 from typing import Any, TypeVar
 
 import msgspec
@@ -41,7 +42,16 @@ def _name(text: object, whose: str) -> str:
     return name
 
 
+def typed(name: str, value: Any, kind: Any) -> Any:
+    """The value as that type. NumPy's numbers count as Python's."""
+    try:
+        return msgspec.convert(value.item() if hasattr(value, "dtype") else value, kind)
+    except (msgspec.ValidationError, ValueError) as error:
+        raise SettingError(f"{name} cannot be used: {error}") from None
+
+
 def checked_note(text: str | None) -> str | None:
+    text = typed("the note", text, str | None)
     if len(text or "") > MAX_NOTE:
         raise SettingError(f"a note takes at most {MAX_NOTE:,} characters")
     return "\n".join(map(printable, (text or "").strip().expandtabs().splitlines())) or None
@@ -49,9 +59,11 @@ def checked_note(text: str | None) -> str | None:
 
 def checked_fields(given: Mapping[Any, Any]) -> dict[str, str]:
     """Whole numbers and dates are taken as they print. None, like an empty text, is no value."""
+    if not isinstance(given, Mapping):
+        raise SettingError("fields are a mapping from their names to their values")
     checked = {}
     for name, value in given.items():
-        if not isinstance(value, str | int | date | None):
+        if not isinstance(value, str | Integral | date | None):
             raise SettingError(f"a field's value is text, not {type(value).__name__}")
         checked[field_name(str(name))] = field_value("" if value is None else str(value))
     if len(checked) < len(given):
@@ -74,6 +86,8 @@ def checked_id(id: object) -> str:
 
 
 def checked_request(request: Q) -> Q:
+    if not isinstance(request, Request):
+        raise SettingError("a job takes a request, such as Enroll()")
     if isinstance(request, Verify | Delete):
         request = replace(request, subject=checked_id(request.subject))
     if isinstance(request, Search):
@@ -90,6 +104,8 @@ def checked_request(request: Q) -> Q:
 
 def checked_listing(request: Request[Any], listing: Listing) -> Listing:
     """An entry that cannot be right is rejected alone, as a manifest's row is."""
+    if not (isinstance(listing, Listing) and all(isinstance(e, Entry) for e in listing.entries)):
+        raise SettingError("a job's samples are a Listing of entries")
     entries, rejections = [], list(listing.rejections)
     for entry in listing.entries:
         if isinstance(request, Verify):  # all are one probe

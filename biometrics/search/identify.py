@@ -49,8 +49,8 @@ def search_within(
     answer = search(gallery, probe, options, among)
     if answer.decision != Decision.NO_MATCH or answer.gallery_size == len(gallery):
         return answer
-    if search(gallery, probe, options).decision == Decision.NO_MATCH:
-        return answer
+    if (whole := search(gallery, probe, options)).decision == Decision.NO_MATCH:
+        return replace(answer, reason=whole.reason)
     code = Reason.LEFT_OUT
     reason, step = word_review(code, Facts())
     return replace(answer, decision=Decision.REVIEW, code=code, reason=reason, next_step=step)

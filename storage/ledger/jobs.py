@@ -1,5 +1,6 @@
 """The job ledger: jobs, their inputs and their outcomes. `tasks` holds the workers' side."""
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,13 +68,20 @@ def unknown(id: str) -> NotFoundError:
 
 
 def latest(
-    db: Connection, limit: int, state: JobState | None = None, actor: str | None = None
+    db: Connection,
+    limit: int,
+    state: JobState | None = None,
+    actor: str | None = None,
+    galleries: Sequence[str] = (),
 ) -> list[Job]:
     where = "state = ?2 ORDER BY touched" if state else "?2 IS NULL ORDER BY created"
-    query = (
-        f"SELECT * FROM {notes.JOBS} WHERE actor = coalesce(?3, actor) AND {where} DESC LIMIT ?1"
+    rows = db.execute(
+        f"SELECT * FROM {notes.JOBS} WHERE actor = coalesce(?3, actor)"
+        " AND (?4 = '[]' OR gallery IN (SELECT value FROM json_each(?4)))"
+        f" AND {where} DESC LIMIT ?1",
+        (limit, state, actor, json.dumps(galleries)),
     )
-    return [_job(row) for row in db.execute(query, (limit, state, actor))]
+    return [_job(row) for row in rows]
 
 
 def is_under_way(db: Connection, kind: str, gallery: str) -> bool:

@@ -26,6 +26,10 @@ def add(db: Connection, job: str, text: str, ordinal: int | None = None) -> int:
     return db.execute("INSERT INTO notes VALUES (NULL, ?, ?, ?)", (job, ordinal, text)).lastrowid
 
 
+def next_id(db: Connection) -> int:
+    return db.execute("SELECT coalesce(max(id), 0) + 1 FROM notes").fetchone()[0]
+
+
 def id_of_params(db: Connection, job: str) -> int:
     return db.execute("SELECT params FROM jobs WHERE id = ?", (job,)).fetchone()[0]
 

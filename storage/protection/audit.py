@@ -29,9 +29,10 @@ class Event:
 
 def record(
     db: Connection, actor: str, action: str, gallery: str | None = None, job: str | None = None
-) -> None:
+) -> float:
     values = (time.time(), actor, action, gallery, job)
     db.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, NULL, NULL)", values)
+    return values[0]
 
 
 def record_subjects(
@@ -41,17 +42,24 @@ def record_subjects(
     gallery: GalleryRow,
     subjects: Iterable[int],
     job: str | None = None,
-) -> None:
+) -> float:
+    """Returns the events' time."""
     now = time.time()
     db.executemany(
         "INSERT INTO audit SELECT NULL, ?, ?, ?, ?, ?, number, uid FROM subjects"
         " WHERE gallery = ? AND number = ?",
         [(now, actor, action, gallery.name, job, gallery.id, number) for number in subjects],
     )
+    return now
 
 
 def latest(
-    db: Connection, gallery: str, limit: int, subjects: list[int] | None = None, skip: int = 0
+    db: Connection,
+    gallery: str,
+    limit: int,
+    subjects: list[int] | None = None,
+    skip: int = 0,
+    whole_store: bool = True,
 ) -> list[Event]:
     """The gallery's and the whole store's last events, or some subjects' own; oldest first."""
     # By uid, since a restore gives out again the numbers of those whom it drops.
@@ -59,7 +67,7 @@ def latest(
         "subject_uid IN (SELECT uid FROM subjects JOIN galleries ON id = gallery"
         f" WHERE galleries.name = ?1 AND number IN ({','.join(map(str, subjects))}))"
         if subjects
-        else "coalesce(audit.gallery, ?1) = ?1"
+        else f"coalesce(audit.gallery, {'?1' if whole_store else 'NULL'}) = ?1"
     )
     rows = db.execute(
         "SELECT at, actor, action, audit.gallery, job, data, audit.subject IS NOT NULL FROM audit"
@@ -85,6 +93,12 @@ def of_actions(db: Connection, gallery: str, actions: Sequence[str]) -> list[Eve
     return [Event(at, actor, action, gallery, None, None, False) for at, actor, action in rows]
 
 
+def began(db: Connection, gallery: str) -> float:
+    """When the last gallery of this name was erased, or 0."""
+    query = "SELECT max(at) FROM audit WHERE action = 'erase gallery' AND gallery = ?"
+    return db.execute(query, (gallery,)).fetchone()[0] or 0
+
+
 def counts(db: Connection, gallery: str, since: float) -> Iterator[tuple[str, str, bool, int]]:
     """Local day, action, whether it concerned a subject, and how many there were."""
     return db.execute(
@@ -100,7 +114,11 @@ def counts_by_field(
     """The same, with the subject's value of a field. It reads the whole log."""
     return db.execute(
         "SELECT date(at, 'unixepoch', 'localtime'), action, audit.subject NOT NULL, count(*),"
-        f" json_extract(data, ?) FROM audit {_SUBJECTS}"
+        " coalesce(json_extract(data, ?1), (SELECT max(json_extract(data, ?1))"
+        "   FROM subjects AS merged INDEXED BY subjects_merged"
+        "   JOIN vault ON vault.id = merged.fields"
+        "   WHERE merged.gallery = subjects.gallery AND merged.merged_into = subjects.number))"
+        f" FROM counted AS audit {_SUBJECTS}"
         " LEFT JOIN vault ON vault.id = subjects.fields"
         f" WHERE audit.gallery = ? AND at >= ? AND action {AMONG} GROUP BY 1, 2, 3, 5",
         (f'$."{field}"', gallery, since, json.dumps(actions)),

@@ -9,7 +9,7 @@ from ..database import Connection
 from ..register import cases, directory, galleries, models, samples, subjects
 from ..register.galleries import GalleryRow
 from ..register.subjects import AMONG
-from . import accounts, gallery_erasure, marks
+from . import accounts, copies, gallery_erasure, marks
 from .redaction import Redactor
 
 _PERSONAL = ("name", "bucket", "enrolled", "merged_into", "fields", "matched")
@@ -133,6 +133,7 @@ def _remove_subject(db: Connection, gallery: int, number: int) -> int:
     """Remove a subject who has no samples left, with those merged into it. Returns how many."""
     family = subjects.family(db, gallery, number)
     where, values = f"WHERE gallery = ? AND number {AMONG}", (gallery, json.dumps(family))
+    copies.erase(db, gallery, family)
     cases.erase_parties(db, gallery, family)
     blobs = db.execute(f"SELECT name, fields FROM subjects {where}", values).fetchall()
     vault.blank(db, [id for row in blobs for id in row])

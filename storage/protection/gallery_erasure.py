@@ -9,7 +9,7 @@ from ..register import cases, galleries, models
 from ..register.galleries import GalleryRow
 from ..register.subjects import AMONG
 from ..tables import table
-from . import marks
+from . import copies, marks
 
 PAGE = 500  # subjects in one commit
 
@@ -26,6 +26,7 @@ def withdraw(db: Connection, gallery: GalleryRow, job: str) -> None:
     table(db, "galleries").update(gallery.id, {"name": f"\n{gallery.id}", "deleted": 1})
     db.execute("UPDATE models SET state = 'retired' WHERE gallery = ?", (gallery.id,))
     db.execute("INSERT INTO erasures VALUES (random())")  # so that searches under way notice
+    table(db, "counts").delete_where("gallery = ?", [gallery.name])
     marks.note_gallery(db, gallery.name)
     galleries.ensure(db, "default")
 
@@ -47,6 +48,7 @@ def erase_some(db: Connection) -> bool:
 
 
 def _erase_subjects(db: Connection, gallery: int, numbers: list[int]) -> None:
+    copies.erase(db, gallery, numbers)
     cases.erase(db, [case.id for case in cases.about(db, gallery, numbers)])
     tables = ("samples", "subject", "template, crop"), ("subjects", "number", "name, fields")
     for name, column, blobs in tables:

@@ -39,6 +39,12 @@ def note_samples(db: Connection, ids: Sequence[int]) -> None:
         _add(db, [_mark(*what) for _, _, *what in rows])
 
 
+def note_rename(db: Connection, gallery: int, number: int) -> None:
+    """A backup knows the subject by an id that may now be given to another, and then erased."""
+    query = "SELECT uid FROM subjects WHERE gallery = ? AND number = ?"
+    _add(db, [_mark(*db.execute(query, (gallery, number)).fetchone())])
+
+
 def note_gallery(db: Connection, gallery: str) -> None:
     _add(db, [_mark(gallery, _EVERYONE)])
 
@@ -62,14 +68,14 @@ def apply(db: Connection, marks: set[tuple[int, float]]) -> set[str]:
     new = sorted(marks - every(db))
     db.executemany("INSERT INTO marks VALUES (?, ?)", new)
     latest = {mark: at for mark, at in new if mark != _RESTORED}
+    known = {mark for mark, _ in marks}
+
+    def is_erased(uid: int, since: float, gallery: str, *what: str | int) -> bool:
+        by_id = since <= latest.get(_mark(gallery, *what), 0) and _mark(uid) not in known
+        return by_id or since <= latest.get(_mark(gallery, _EVERYONE), 0)
+
     for query in (_SUBJECTS, _SAMPLES) if latest else ():
-        rows = db.execute(query)
-        erased = [
-            (uid,)
-            for uid, since, *what in rows
-            if since
-            <= max(latest.get(mark, 0) for mark in (_mark(*what), _mark(what[0], _EVERYONE)))
-        ]
+        erased = [row[:1] for row in db.execute(query) if is_erased(*row)]
         db.executemany("INSERT OR IGNORE INTO erasures VALUES (?)", erased)
     return {row.name for row in galleries.every(db) if _mark(row.name) in latest}
 

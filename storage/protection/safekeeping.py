@@ -25,7 +25,7 @@ from ..database import (
 )
 from ..errors import DamagedError, NoRoomError, NotFoundError, StoreError, WrongKeyError
 from ..register import galleries, models
-from . import audit, history, integrity, marks, partials
+from . import audit, copies, history, integrity, marks, partials
 
 _LEDGER_TABLES = ("inputs", "notes", "tasks", "jobs", "workers")
 
@@ -45,7 +45,9 @@ def backup(folder: Path, key: str | None, target: Path, actor: str) -> Path:
     """
     with _even_on_a_full_disk(folder, key) as db:
         with suppress(NoRoomError), transaction(db):
-            audit.record(db, actor, "backup")
+            at = audit.record(db, actor, "backup")
+            if format_version(db) > 1:  # a full disk may have kept it from being converted
+                copies.note_place(db, at, str(target.absolute()).encode(errors="replace").decode())
         in_folder = target.is_dir()
         target.parent.mkdir(0o700, parents=True, exist_ok=True)
         for place in (folder, target if in_folder else target.parent):

@@ -96,8 +96,7 @@ def create(db: Connection, gallery: int, names: Sequence[str]) -> list[int]:
 
 
 def rename(db: Connection, gallery: int, subject: Subject, name: str) -> None:
-    if find(db, gallery, name):
-        raise StoreError(f"there is a subject {name!r} already", "id_taken")
+    """To an id that nobody has."""
     replace_blob(db, gallery, subject.number, "name", name)
     old, new = vault.bucket(subject.name), vault.bucket(name)
     table(db, "subjects").update((gallery, subject.number), {"bucket": new})

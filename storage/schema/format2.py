@@ -29,7 +29,16 @@ def m002_cases_fields_and_accounts(db: Database) -> None:
     subjects.add_column("matched", float)
     jobs.add_column("code", str).add_column("fingerprint", int)
     db.table("samples").create_index(["gallery", "digest"], "samples_by_file")
-    for script in (_MARKS, _DIRECTORY, _CASES, _ACCOUNTS, _COUNTS, _LAST_MATCHES, _NEXT_TEMPLATES):
+    for script in (
+        _MARKS,
+        _PLACES,
+        _DIRECTORY,
+        _CASES,
+        _ACCOUNTS,
+        _COUNTS,
+        _LAST_MATCHES,
+        _NEXT_TEMPLATES,
+    ):
         run(db, script)
     for row in list(galleries.rows):
         directory.build(db.conn, row["id"])
@@ -123,6 +132,12 @@ _MARKS = """
     ) WITHOUT ROWID
 
     INSERT OR IGNORE INTO marks SELECT 0, at FROM audit WHERE action = 'restore'
+"""
+
+_PLACES = """
+    CREATE TABLE places (           -- where copies were written: see protection/copies.py
+        subject_uid INTEGER, at REAL, place INTEGER NOT NULL, PRIMARY KEY (subject_uid, at)
+    ) WITHOUT ROWID
 """
 
 _DIRECTORY = """
@@ -225,18 +240,25 @@ _COUNTS = """
         PRIMARY KEY (gallery, quarter, action, personal)
     ) WITHOUT ROWID
 
-    INSERT INTO counts SELECT gallery, CAST(at / 900 AS INTEGER), action, subject NOT NULL, count(*)
-    FROM audit WHERE gallery NOT NULL GROUP BY 1, 2, 3, 4
+    CREATE VIEW counted AS SELECT id, gallery, CAST(at / 900 AS INTEGER) AS quarter,
+        iif(action = 'enroll' AND EXISTS (
+            SELECT 1 FROM audit AS earlier
+            WHERE subject_uid = audit.subject_uid AND action = 'enroll' AND id < audit.id
+        ), 'enroll more', action) AS action,
+        subject NOT NULL AS personal, at, subject, subject_uid
+    FROM audit WHERE gallery NOT NULL
 
-    CREATE TRIGGER count_insert AFTER INSERT ON audit WHEN new.gallery NOT NULL BEGIN
-        INSERT INTO counts
-        VALUES (new.gallery, CAST(new.at / 900 AS INTEGER), new.action, new.subject NOT NULL, 1)
-        ON CONFLICT DO UPDATE SET events = events + 1;
+    INSERT INTO counts
+    SELECT gallery, quarter, action, personal, count(*) FROM counted GROUP BY 1, 2, 3, 4
+
+    CREATE TRIGGER count_insert AFTER INSERT ON audit BEGIN
+        INSERT INTO counts SELECT gallery, quarter, action, personal, 1 FROM counted
+        WHERE id = new.id ON CONFLICT DO UPDATE SET events = events + 1;
     END
 
-    CREATE TRIGGER count_delete AFTER DELETE ON audit BEGIN
+    CREATE TRIGGER count_delete BEFORE DELETE ON audit BEGIN
         UPDATE counts SET events = events - 1 WHERE (gallery, quarter, action, personal)
-        = (old.gallery, CAST(old.at / 900 AS INTEGER), old.action, old.subject NOT NULL);
+        = (SELECT gallery, quarter, action, personal FROM counted WHERE id = old.id);
     END
 """
 

@@ -22,7 +22,7 @@ from PIL import Image
 
 from idsieve import Client
 from idsieve.web import site as limits
-from idsieve.web.forms import read_form
+from idsieve.web.forms import URL_ENCODED, read_form
 from idsieve.workers.callers import Caller, Role
 from idsieve.workers.errors import USER_ERRORS, ForbiddenError
 from idsieve.workers.requests import Delete, Enroll, Search, Train
@@ -169,7 +169,7 @@ def test_a_key_makes_a_retry_the_same_job_and_a_clerk_sees_only_their_own(server
     assert other.status_code == 202 and other.json()["job"] != first["job"]
     job = other.headers["Location"]
     done = wait_for(lambda: server.reviewer.get(job).json()["result"])
-    assert done["probes"][0]["found"]["candidates"][0]["fields"]["name"] == "Kestrel 1"
+    assert done["candidates"][0]["fields"]["name"] == "Kestrel 1"
     assert [one.get(job).status_code for one in (server.clerk, server.admin)] == [404, 200]
     assert {one["actor"] for one in server.clerk.get("/v1/jobs").json()} == {"clerk"}
 
@@ -192,6 +192,9 @@ def test_a_case_goes_from_the_counter_to_a_verdict_an_export_and_an_erasure(serv
     assert b"Kestrel 9" in zipfile.ZipFile(io.BytesIO(archive)).read("subject.json")
     log = {(one["actor"], one["action"]) for one in server.admin.get(f"{g}/audit").json()}
     assert log >= {("clerk", "review"), ("reviewer", "picture"), ("reviewer", "verdict: same")}
+    lost = server.admin.post(f"{g}/delete", data={"subject": odd, "sample": "null"})
+    typed = {"content": "text=#<i>\u00e9", "headers": {"Content-Type": URL_ENCODED}}
+    assert lost.status_code == 422 and server.admin.post(f"{g}/subjects/find", **typed).json()
     receipt = server.admin.post(f"{g}/delete", data={"subject": odd}).json()
     assert (receipt["samples"], receipt["copies"][0]["by"]) == (2, "admin")
     assert server.admin.delete(g).status_code == 200

@@ -161,6 +161,7 @@ def test_a_second_opinion_is_blind_and_no_command_goes_round_it(client, reviewer
     assert second.cases.decide(1, "different").state == "disputed"
     assert admin.cases.decide(1, "same").state == "settled"
     admin.cases.reopen(1)
+    assert {one.by for one in second.cases.show(1).verdicts} == {"second"}
     assert first.cases.decide(1, "different").state == "waiting"
     assert second.mark_distinct("again", name(0)) is True
 

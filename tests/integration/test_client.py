@@ -61,7 +61,10 @@ def test_every_form_of_a_sample_gives_the_same_answer(client, people):
 def test_one_call_enrolls_and_verifies(client, people):
     fingers = {"Right index": pixels(people.file(7, 0, "finger"))}
     palms = [people.file(7, 0), people.file(7, 1).read_bytes()]
-    assert client.enroll(7, finger=fingers, palm=palms, dpi=500).samples == 3
+    assert (
+        client.enroll(7, finger=fingers, palm=palms, dpi=500, fields={"n": np.int64(7)}).samples
+        == 3
+    )
     assert client.enroll("7 ", finger=fingers, palm=palms, dpi=500).unchanged == 3
     assert client.verify(7, finger={"RI": people.file(7, 1, "finger")})
     assert not client.verify("7", palm=people.file(1, 1))
@@ -85,6 +88,11 @@ def test_one_call_enrolls_and_verifies(client, people):
         lambda client, file: client.search(palm=file, dpi="500"),
         lambda client, file: client.search(palm=file, pick=0),
         lambda client, file: client.search(palm=file, timeout=-1),
+        lambda client, file: client.search(palm=file, top="5"),
+        lambda client, file: client.search(palm=file, where="site=north"),
+        lambda client, file: client.verify(name(1), palm=file, fmr=None),
+        lambda client, file: client.run(Enroll(), [file]),
+        lambda client, file: client.run("enroll"),
         lambda client, file: client.verify("nobody", palm=file),
         lambda client, file: client.verify(name(1), palm=b"not an image"),
         lambda client, file: client.run(Delete(name(1), "first")),

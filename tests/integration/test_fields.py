@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from idsieve import Client
 from idsieve.storage.database import Store
-from idsieve.storage.errors import NotFoundError, StoreError
+from idsieve.storage.errors import NotFoundError
 from idsieve.storage.protection import gallery_erasure
 from idsieve.storage.register import directory, fields, subjects
 from idsieve.workers.admin import backups
@@ -80,6 +80,40 @@ def test_a_mistyped_id_changes_nobodys_fields(client, register, people):
     assert register.subject("B-1").fields == {"name": "Émeu Grand", "site": "East"}
 
 
+def test_an_unchecked_sample_fills_in_no_field(client, register, people):
+    assert client.enroll("B-4", finger=people.file(9, 0, "finger"), fields={"name": "X"}).doubted
+    assert register.subject("B-4").fields == {}
+
+
+def test_undoing_a_merge_gives_each_their_own_fields_visit_and_receipt(
+    client, register, people, tmp_path
+):
+    register.merge("B-1", "B-2")
+    client.enroll("B-2", palm=people.file(2), fields={"name": "Kestrel Large"})
+    assert register.set_fields("B-1", {"site": ""})["site"] == "north"
+    client.search(palm=people.file(2, 1))
+    export_subject(register, "B-1", tmp_path / "for kestrel")
+    register.unmerge("B-2")
+    assert register.subject("B-1").fields == {"name": "Émeu Grand"}
+    second = register.subject("B-2")
+    assert second.fields == {"name": "Kestrel Large", "site": "north"} and second.last_matched
+    assert client.run(Delete("B-2")).copies[0].place.endswith("/for *")
+    assert not found({b"Kestrel Large", b"kestrel large"}, client.settings.folder)
+
+
+def test_a_renamed_person_outlives_the_next_holder_of_their_id(client, people, tmp_path):
+    file = backups.backup(client.settings, tmp_path / "before.db")
+    client.close()
+    backups.restore(client.settings, file)
+    with Client(client.settings) as later, Register(client.settings) as register:
+        register.rename("B-1", "S-1")
+        later.enroll("B-1", palm=people.file(9))
+        later.run(Delete("B-1"))
+    assert backups.restore(client.settings, file).subjects == len(BIRDS)
+    with Register(client.settings) as register:
+        assert sum(day.enrolled for day in summarise(register)) == len(BIRDS) + 1
+
+
 def test_people_are_found_by_any_part_of_any_field(register):
     assert ids(register.find("emeu")) == ids(register.find("GRAND  nor")) == ["B-1"]
     assert ids(register.find("rand")) == ["B-1", "B-3"]
@@ -130,6 +164,7 @@ def test_a_filter_says_whom_it_left_out_and_clears_nobody_who_is_among_them(clie
     assert "site left out 2" in inside.reason
     assert (outside.code, stranger.decision) == ("left_out", "no_match")
     assert {one.subject for one in outside.candidates} == {"B-1", "B-2"}
+    assert client.search(palm=people.file(3, 2), where={"site": "north"}, case=True).case is None
     assert search(2, name="Nightjar").decision == "review"
     with pytest.raises(USER_ERRORS, match="its fields are name, site"):
         search(2, place="north")
@@ -142,19 +177,20 @@ def test_a_match_tells_when_that_person_last_matched(client, register, people):
     first = register.subject("B-2").last_matched
     assert client.search(palm=people.file(2, 2)).last_matched == first
     assert client.verify("B-2", palm=people.file(2, 3)).last_matched > first
+    assert client.verify("B-2", palm=people.file(3, 1)).fields == {}
 
 
 def test_erasure_leaves_no_field_old_or_new_and_gives_a_receipt(client, register, people, tmp_path):
     client.run(BuildIndex(IndexSettings()))
     client.search(palm=people.file(3, 1))
-    export_subject(register, "B-3", tmp_path / "export")
     register.set_fields("B-3", {"name": "Hoopoe Grand"})
     register.rename("B-3", "RENAMED-3")
-    with pytest.raises(StoreError, match="already"):
+    export_subject(register, "RENAMED-3", folder := tmp_path / "RENAMED-3")
+    with pytest.raises(USER_ERRORS, match="already"):
         register.rename("B-2", "B-1")
     marks = marks_of(client.settings, "RENAMED-3") | {b"uetzal", b"oopoe", b"B-3", b"renamed-3"}
     receipt = client.run(Delete("RENAMED-3"))
-    assert [one.kind for one in receipt.copies] == ["export"]
+    assert [(one.kind, one.place) for one in receipt.copies] == [("export", str(folder))]
     assert not found(marks, client.settings.folder)
     assert backups.check(client.settings).ok
 
@@ -171,6 +207,8 @@ def test_a_deleted_gallery_leaves_nothing_and_its_name_starts_afresh(client, peo
         assert not found(marks, client.settings.folder) and backups.check(client.settings).ok
         client.enroll("new", palm=people.file(6))
         assert [one.subject for one in client.search(palm=people.file(1, 1)).candidates] == ["new"]
+        with Register(client.settings) as register:
+            assert sum(day.enrolled for day in summarise(register)) == 1
         assert other.run(DeleteGallery()).subjects == 1
         with pytest.raises(NotFoundError, match="no gallery"):
             other.search(palm=people.file(5, 1))

@@ -32,7 +32,8 @@ class OfGallery(Body):
 @route("GET", "/v1/status", Role.ADMIN, Status)
 def status(call: Call, body: OfGallery) -> Status:
     """Show a gallery, how much review its searches need, and the workers."""
-    return call.service.status(call.who, body.gallery)
+    with call.service.register(call.who, body.gallery).reading(Role.ADMIN):  # it must exist
+        return call.service.status(call.who, body.gallery)
 
 
 class Page(Body):

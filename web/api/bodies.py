@@ -93,8 +93,8 @@ def from_texts(texts: Iterable[tuple[str, str]], kind: type[Body]) -> dict[str, 
             given.setdefault(name, {}).update(_json(text.encode(errors="replace")))
         elif shape is DictType:
             key, equals, value = text.partition("=")
-            if not equals:
-                raise SettingError(f"write {name} as NAME=VALUE")
+            if not equals or key in given.get(name, ()):
+                raise SettingError(f"write {name} as NAME=VALUE, each name once")
             given.setdefault(name, {})[key] = value
         elif shape is ListType:
             given.setdefault(name, []).append(text)

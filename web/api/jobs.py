@@ -25,6 +25,7 @@ MAX_QUEUED = 2000  # jobs, in the whole store
 Fields = Annotated[
     dict[str, str | int | None], Meta(description="In a form, repeat it with NAME=VALUE.")
 ]
+SampleNumber = Annotated[int, Meta(ge=1, le=10**18, description="Erase only this sample.")]
 Limit = Annotated[int, Meta(ge=1, le=1000)]
 
 
@@ -125,7 +126,7 @@ class Erasure(Body):
 @route("POST", f"{GALLERY}/delete", Role.ADMIN, results.Deleted, is_job=True)
 def delete(call: Call, body: Erasure) -> Response:
     """Erase a subject, or one sample, for good."""
-    return run_job(call, requests.Delete(checked_id(body.subject), body.sample))
+    return run_job(call, requests.Delete(checked_id(body.subject), body.sample or None))
 
 
 @route("DELETE", GALLERY, Role.ADMIN, results.Deleted, is_job=True)
@@ -148,7 +149,10 @@ def list_jobs(call: Call, body: Latest) -> list[JobShown]:
 def show_job(call: Call) -> JobShown:
     """Show one of your jobs, with its result once it is done."""
     job = call.service.job(call.who, call.request.path_params["id"])
-    return JobShown.of(job, call.service.result(call.who, job.id) if job.state == "done" else None)
+    result = call.service.result(call.who, job.id) if job.state == "done" else None
+    if isinstance(result, results.Searched) and len(result.probes) == 1:
+        result = shown(result) | shown(result.probes[0].found or result.probes[0].refused)
+    return JobShown.of(job, result)
 
 
 @route("POST", "/v1/jobs/{id}/cancel", Role.CLERK, JobShown)

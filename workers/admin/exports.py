@@ -39,7 +39,7 @@ def export_subject(register: Register, name: str, folder: Path | None = None) ->
     folder = folder or Path("export-" + re.sub(r"[^\w-]", "_", name)[:60])
     if folder.exists() and any(folder.iterdir()):
         raise JobError(f"{folder} is not empty; name a new folder")
-    files = subject_files(register, name)
+    files = subject_files(register, name, folder)
     return [write_private(folder / name, data) for name, data in files.items()]
 
 
@@ -52,8 +52,8 @@ def subject_archive(register: Register, name: str) -> bytes:
     return archive.getvalue()
 
 
-def subject_files(register: Register, name: str) -> dict[str, bytes]:
-    register.record("export", name)
+def subject_files(register: Register, name: str, place: Path | None = None) -> dict[str, bytes]:
+    register.record("export", name, place=place)
     subject = register.subject(name)
     # Who else the subject was compared with is those people's data.
     record = msgspec.to_builtins(subject) | {"events": register.events(-1, name)}

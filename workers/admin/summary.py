@@ -21,6 +21,7 @@ _COUNTED = {
     ("case opened", True): "cases_opened",
     ("verdict: same", True): "cases_settled",
     ("verdict: different", True): "cases_settled",
+    ("case reopened", True): "cases_reopened",
 }
 
 
@@ -36,6 +37,7 @@ class Counts:
     not_verified: int = 0
     cases_opened: int = 0
     cases_settled: int = 0
+    cases_reopened: int = 0  # each may be settled again
 
 
 def summarise(access: Access, since: date | None = None, by: str | None = None) -> list[Counts]:
@@ -47,6 +49,7 @@ def summarise(access: Access, since: date | None = None, by: str | None = None) 
                 (*one, None) for one in audit.counts(db, row.name, start)
             ]
         else:
+            start = max(start, audit.began(db, row.name))
             actions = [action for action, _ in _COUNTED]
             rows = list(audit.counts_by_field(db, row.name, start, actions, known_field(row, by)))
     totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)

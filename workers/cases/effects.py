@@ -63,7 +63,10 @@ class Effects:
         """Undo a merge, given either subject. Returns the one who was parted from the other."""
         db, gallery, keeper = self.db, self.gallery.id, self._keeper(number)
         subject = subjects.by_number(db, gallery, [number])[number]
+        matched = subjects.last_matched(db, gallery, keeper)
         parted = subjects.unmerge(db, gallery, subject).number
+        for one in (keeper, parted):  # it may have been either
+            subjects.note_match(db, gallery, one, matched)
         self._require_samples([keeper, parted])
         for case in cases.about(db, gallery, subjects.family(db, gallery, parted)):
             if (case.kind, case.verdict) != (Kind.DUPLICATE, Verdict.SAME):

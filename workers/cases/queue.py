@@ -4,14 +4,16 @@ import time
 from collections.abc import Sequence
 
 from ...biometrics.errors import SettingError
+from ...storage.database import Connection
 from ...storage.errors import NotFoundError
 from ...storage.protection import audit
 from ...storage.register import cases
-from ...storage.register.cases import Kind, ProbeSample, State, Verdict
+from ...storage.register.cases import Case, Kind, ProbeSample, State, Verdict
+from ...storage.register.galleries import GalleryRow
 from ..access import Access, keeper_named
 from ..callers import Role
 from ..errors import ConflictError
-from ..validation import checked_note
+from ..validation import checked_note, typed
 from . import verdicts
 from .effects import Effects
 from .views import CaseView, view
@@ -34,7 +36,8 @@ class Cases(Access):
 
         `mine` keeps those that the caller has claimed, and `free` those that they could take next.
         """
-        me = self.who.name
+        kind, state = typed("kind", kind, Kind | None), typed("state", state, State | None)
+        me, (limit, skip) = self.who.name, typed("limit or skip", (limit, skip), tuple[int, int])
         with self.reading(Role.REVIEWER) as (db, row):
             filters = kind, state, me if mine else None, me if free else None
             return [view(db, case, me) for case in cases.listing(db, row.id, limit, skip, *filters)]
@@ -46,12 +49,12 @@ class Cases(Access):
 
     def show(self, number: int) -> CaseView:
         with self.reading(Role.REVIEWER) as (db, row):
-            return view(db, cases.get(db, row.id, number), self.who.name)
+            return view(db, _case(db, row, number), self.who.name)
 
     def probe(self, number: int, place: int) -> ProbeSample:
         """One sample of a search's probe, counted from 0. The look is audited."""
         with self.writing(Role.REVIEWER, lightly=True) as (db, row):
-            samples = cases.probe(db, cases.get(db, row.id, number).id)
+            samples = cases.probe(db, _case(db, row, number).id)
             if not 0 <= place < len(samples):
                 raise NotFoundError(
                     "the case's probe is erased, or has no such sample", "no_sample"
@@ -62,7 +65,7 @@ class Cases(Access):
     def claim(self, number: int) -> CaseView:
         """Keep others off a case for a quarter of an hour."""
         with self.writing(Role.REVIEWER, lightly=True) as (db, row):
-            verdicts.require_free(cases.get(db, row.id, number), self.who.name)
+            verdicts.require_free(_case(db, row, number), self.who.name)
             until = time.time() + CLAIM_SECONDS
             cases.change(db, number, claimant=self.who.name, claimed_until=until)
             return self.show(number)
@@ -70,7 +73,7 @@ class Cases(Access):
     def release(self, number: int) -> CaseView:
         """Give up a claim. An admin may end anyone's."""
         with self.writing(Role.REVIEWER, lightly=True) as (db, row):
-            if cases.get(db, row.id, number).claimed_by not in (None, self.who.name):
+            if _case(db, row, number).claimed_by not in (None, self.who.name):
                 self.who.require(Role.ADMIN, self.gallery)
             cases.change(db, number, claimant=None, claimed_until=0)
             return self.show(number)
@@ -85,7 +88,7 @@ class Cases(Access):
         if verdict not in list(Verdict) or (same_as is not None and verdict != Verdict.SAME):
             raise SettingError("a verdict is different, unsure, or same with a subject's id")
         with self.writing(Role.REVIEWER) as (db, row):
-            case = cases.get(db, row.id, number)
+            case = _case(db, row, number)
             subject = None if same_as is None else keeper_named(db, row, same_as).number
             if verdict == Verdict.SAME and subject is None:
                 parties = cases.parties(db, number)
@@ -102,7 +105,7 @@ class Cases(Access):
     def reopen(self, number: int) -> CaseView:
         """Undo a case's verdicts, and what they did."""
         with self.writing(Role.REVIEWER) as (db, row):
-            case = cases.get(db, row.id, number)
+            case = _case(db, row, number)
             if case.state in (State.OPEN, State.MOOT):
                 raise ConflictError(f"case {number} has no verdict of its own to undo", "open")
             if case.state in (State.WAITING, State.DISPUTED) and not any(
@@ -113,3 +116,7 @@ class Cases(Access):
             first = [cases.parties(db, number)[0].subject]
             audit.record_subjects(db, self.who.name, "case reopened", row, first, f"case {number}")
             return self.show(number)
+
+
+def _case(db: Connection, gallery: GalleryRow, number: int) -> Case:
+    return cases.get(db, gallery.id, typed("a case's number", number, int))

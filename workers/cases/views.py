@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ...biometrics.answers import Reason
 from ...biometrics.search.wording import word_pair
 from ...storage.database import Connection
-from ...storage.register import cases, fields, subjects
-from ...storage.register.cases import Case
+from ...storage.register import cases, fields, galleries, subjects
+from ...storage.register.cases import Case, Opinion
 from ...storage.register.cases import Kind as Kind
 from ...storage.register.cases import State as State
 from ...storage.register.cases import Verdict as Verdict
@@ -92,7 +92,7 @@ def view(db: Connection, case: Case, viewer: str) -> CaseView:
             one.undone,
         )
         for one in opinions
-        if case.state != State.WAITING or one.actor == viewer
+        if one.actor == viewer or not _is_blind(db, case, one)
     ]
     return CaseView(
         case.id,
@@ -113,6 +113,13 @@ def view(db: Connection, case: Case, viewer: str) -> CaseView:
         Verdict(case.verdict) if case.verdict else None,
         verdicts,
     )
+
+
+def _is_blind(db: Connection, case: Case, opinion: Opinion) -> bool:
+    """Until two have answered, neither learns what anyone said, even before a reopening."""
+    if case.state in (State.OPEN, State.UNSURE) and opinion.verdict != Verdict.UNSURE:
+        return galleries.by_id(db, case.gallery).second_opinion
+    return case.state == State.WAITING
 
 
 def _reason(code: str) -> str:

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from ...biometrics.answers import Answer, Decision
+from ...biometrics.answers import Answer, Decision, Reason
 from ...biometrics.samples import Extracted
 from ...storage.database import Connection
 from ...storage.ledger.jobs import Job
@@ -22,13 +22,13 @@ def record_search(
     answer: Answer,
     probe: list[Extracted] | None,
 ) -> Found:
-    """With the `probe`, a review that has candidates opens a case."""
+    """With the `probe`, a review opens a case, unless its candidates cannot be the visitor."""
     if found.decision == Decision.MATCH:
         number = answer.ranking[0].subject
         audit.record_subjects(db, job.actor, found.decision, gallery, [number], job.id)
         return replace(found, last_matched=note_visit(db, gallery, number))
     audit.record(db, job.actor, found.decision, gallery.name, job.id)
-    if not (probe and found.code and answer.ranking):
+    if not (probe and found.code and answer.ranking) or found.code == Reason.LEFT_OUT:
         return found
     opener = Opener(db, gallery, job.actor, job.id)
     named = [one for one in answer.ranking if one.named] or answer.ranking

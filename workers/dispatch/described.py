@@ -17,7 +17,8 @@ def describe(result: Any, fields_of: Callable[[list[str]], dict[str, dict[str, s
 
 def _places(value: Any) -> Iterator[tuple[str, dict[str, str]]]:
     """Each id that a result names, with the empty fields beside it."""
-    if isinstance(value, Candidate | Verified | Duplicate):
+    # Or a clerk could read anyone's fields by claiming their id.
+    if isinstance(value, Candidate | Duplicate) or (isinstance(value, Verified) and value.verified):
         yield value.subject, value.fields
     if isinstance(value, Duplicate):
         yield value.other, value.other_fields

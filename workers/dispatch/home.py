@@ -132,8 +132,8 @@ class Home:
     def outcomes(self, job: str, skip: int) -> list[str]:
         return jobs.outcomes(self.store.db, job, skip, OUTCOME_PAGE)
 
-    def jobs(self, limit: int, actor: str | None) -> list[Job]:
-        return jobs.latest(self.store.db, limit, actor=actor)
+    def jobs(self, limit: int, actor: str | None, galleries: list[str]) -> list[Job]:
+        return jobs.latest(self.store.db, limit, None, actor, galleries)
 
     def cancel(self, job: str, actor: str) -> None:
         with self.store.write() as db:

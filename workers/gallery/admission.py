@@ -45,7 +45,7 @@ class Enrollee:
     recognised: bool = False  # a new sample matches an earlier one, or is the same file
     returning: bool = False  # a file that is in searches under this id came again
     refused: bool = False
-    fields: dict[str, str] = field(default_factory=dict)  # that came with their samples
+    fields: dict[str, dict[str, str]] = field(default_factory=dict)  # that came, by id
     file: str = ""  # the first, for messages
 
     @property
@@ -113,7 +113,9 @@ def sort_out(db: Connection, fitted: Fitted, given: list[Extracted | Rejected]) 
         enrollee = people.setdefault(name if number is None else number, Enrollee(name, number))
         enrollee.origins |= {name: subject.number} if subject else {}
         enrollee.new += own
-        enrollee.fields, enrollee.file = dict(own[0].fields) | enrollee.fields, own[0].file
+        texts = {key: text for key, text in own[0].fields if text}
+        enrollee.fields |= {name: texts} if texts else {}
+        enrollee.file = own[0].file
     outcome = Enrolled(rejected=rejected)
     for enrollee in people.values():
         _keep_new(db, fitted, enrollee, outcome)

@@ -32,14 +32,13 @@ def store(db: Connection, job: Job, admission: Admission, codes: list[bytes | No
     accepted = [one for one in admission.enrollees if not one.refused]
     known = [one for one in (*accepted, *admission.unchanged) if one.number is not None]
     strangers = [one for one in accepted if one.number is None]
-    more = _numbers(accepted)
     if accepted:
         _store_samples(db, admission, accepted, codes, opener)
-    fields.change(db, row.id, {n: s.fields for s in strangers for n in _numbers([s]) if s.fields})
+    fields.change(db, row.id, {s.origins[id]: s.fields[id] for s in strangers for id in s.fields})
     updated = fields.change(db, row.id, _field_changes(db, admission, known))
     admission.outcome.updated = len(updated)
     _report_lookalikes(admission, opener)
-    done = {"enroll": _numbers(strangers), "enroll more": more, "fields set": updated}
+    done = {"enroll": _numbers(accepted), "fields set": updated}
     for action, numbers in done.items():
         audit.record_subjects(db, job.actor, action, row, numbers, job.id)
 
@@ -51,18 +50,18 @@ def _numbers(enrollees: list[Enrollee]) -> list[int]:
 def _field_changes(
     db: Connection, admission: Admission, known: list[Enrollee]
 ) -> dict[int, dict[str, str]]:
-    """A mistyped id must not change someone's name, so a field changes only on a sample's word."""
+    """A mistyped id must not name anyone, so a field changes only on a sample's word.
+
+    It stays with the id that it came under, so that undoing a merge gives each their own.
+    """
     changes = {}
-    for one in (one for one in known if one.fields):
-        assert one.number is not None
-        given = {key: text for key, text in one.fields.items() if text}
-        stored = fields.of(db, admission.fitted.row.id, one.number)
-        differing = [key for key, text in given.items() if stored.get(key, text) != text]
-        if one.returning or one.recognised or (one.searchable and not differing):
-            changes[one.number] = given
-        elif given != {key: stored.get(key) for key in given}:
+    for one, id in [(each, id) for each in known for id in each.fields]:
+        number, given = one.origins[id], one.fields[id]
+        if one.returning or one.recognised:
+            changes[number] = given
+        elif not given.items() <= fields.of(db, admission.fitted.row.id, number).items():
             why = "its fields were left out, as nothing shows that it is this subject's"
-            admission.outcome.doubted.append(Rejected(one.file, one.name, why, "fields_left_out"))
+            admission.outcome.doubted.append(Rejected(one.file, id, why, "fields_left_out"))
     return changes
 
 

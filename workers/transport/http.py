@@ -45,9 +45,9 @@ class HttpService:
     """`Service`'s methods for jobs. A listing goes as one request for each subject."""
 
     def __init__(self, url: str, token: str | None) -> None:
-        if not (token and token.isascii() and token.isprintable()):
+        if not ((token := (token or "").strip()) and token.isascii() and token.isprintable()):
             raise SettingError("a server takes a token; give one, or set IDSIEVE_TOKEN")
-        headers = {"Authorization": f"Bearer {token.strip()}"}
+        headers = {"Authorization": f"Bearer {token}"}
         try:
             # A proxy from the environment would see the token of a connection without TLS.
             secure = urlsplit(url).scheme == "https"
@@ -124,6 +124,8 @@ class HttpService:
 
     def _ask(self, method: str, path: str, patience: Patience | None = None, **given: Any) -> Any:
         """A request that is safe to repeat is repeated, if the line drops or the server is busy."""
+        if self._http.is_closed:
+            raise JobError("the client is closed; make a new one", "closed")
         tries = TRIES if patience or method == "GET" else 1
         patience = patience or Patience()
         for attempt in range(1, tries + 1):
@@ -174,7 +176,7 @@ def _job(given: Any) -> Job:
 def _bodies(request: Request[Any], listing: Listing | None) -> Iterator[tuple[Any, list[Rejected]]]:
     """Each request's JSON, or None if it has no sample, with the files that were not read."""
     if isinstance(request, requests.Delete | requests.Dedup):
-        yield request, []
+        yield {name: value for name, value in asdict(request).items() if value is not None}, []
         return
     if not isinstance(request, requests.Enroll | requests.Search | requests.Verify):
         raise SettingError(f"{request.kind} runs only on the server's own machine", "not_home")
