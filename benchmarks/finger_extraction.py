@@ -1,8 +1,10 @@
 """Fingerprint extraction: its speed beside NBIS, its refusals, odd scans and the generator."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 import nbis
@@ -21,7 +23,7 @@ from idsieve.biometrics.samples import Extraction, Sample
 from tests.support import datasets
 from tests.support.datasets import CROSSMATCH, DPI, FVC
 
-from .fingers import IMPRESSIONS, MATCHER
+from .fingers import IMPRESSIONS, MATCHED, MATCHER
 from .results import Result
 
 TIMED = 20  # images of each set
@@ -31,6 +33,7 @@ NOT_FINGERS = ("face/lfw-strangers", "face/orl", "face/yale-b", "palm/tongji")
 def run() -> Iterator[Result]:
     yield from _speed()
     yield from _refusals()
+    yield from _slips()
     _print_variants()
     _print_generator()
 
@@ -92,6 +95,50 @@ def _refusals() -> Iterator[Result]:
     yield Result("faces and palms taken for fingers", accepted, 0, f"of {len(paths)}", "target")
 
 
+def _faded(pixels: Pixels, contrast: float) -> Pixels:
+    noise = np.random.default_rng(0).normal(0, 2, pixels.shape)
+    return (235 - contrast * (255.0 - pixels) + noise).astype(np.uint8)
+
+
+def _slips() -> Iterator[Result]:
+    """Each CrossMatch finger's second impression, spoilt, is searched among the first ones."""
+    gallery = datasets.load(CROSSMATCH).templates[::IMPRESSIONS]
+    originals = list(map(_pixels, datasets.files(CROSSMATCH)[1::IMPRESSIONS]))
+    columns = "found", "second look", "refused", "doubted", "missed"
+    print(f"\n{'probe':28}" + "".join(f"{column:>12}" for column in columns))
+
+    def outcome(finger: int, extraction: Extraction | None) -> str:
+        if not extraction:
+            return "refused"
+        probe = MATCHER.stack([extraction.template])
+        looks = np.vstack([*MATCHER.other_looks(probe[0]).values()])
+        for name, probes in (("found", probe), ("second look", looks)):
+            scores = score_matrix(MATCHER.compare, probes, gallery).max(axis=0)
+            if scores.argmax() == finger and scores[finger] >= MATCHED:
+                return name
+        return "doubted" if extraction.doubt else "missed"
+
+    def row(title: str, change: Callable[[Pixels], Pixels], dpi: int | None = None) -> Counter[str]:
+        samples = [Sample(encode_image(change(p), "BMP"), dpi, probe=True) for p in originals]
+        counts = Counter(starmap(outcome, enumerate(_extract_all(samples))))
+        print(f"{title:28}" + "".join(f"{counts[column]:12}" for column in columns), flush=True)
+        return counts
+
+    counts = Counter[str]()
+    for dpi in (250, 350, 600, 750, 1000):
+        counts += row(f"{dpi} dpi, not stated", partial(resize, scale=dpi / 500))
+    for dpi in (300, 750, 1000):
+        counts += row(f"500 dpi, stated as {dpi}", np.asarray, dpi)
+    named = 100 * (counts["found"] + counts["second look"]) / counts.total()
+    yield Result("prints named at a wrong resolution", named, 90, "%", "target", False)
+    missed = 100 * counts["missed"] / counts.total()
+    yield Result("prints missed at a wrong resolution", missed, 2, "%", "target")
+    row("mirrored", np.fliplr)
+    row("at 15% of its contrast", partial(_faded, contrast=0.15))
+    taken = len(originals) - row("at 4%: a residue", partial(_faded, contrast=0.04))["refused"]
+    yield Result("residues taken for prints", taken, 0, f"of {len(originals)}", "target")
+
+
 def on_a_form(pixels: Pixels) -> Pixels:
     """The print in a ruled box, under lines of text, on a page of 3 by 4 inches."""
     page = Image.new("L", (1500, 2000), 240)
@@ -138,11 +185,8 @@ def _print_variants() -> None:
     print(f"\n{'probe':32}{'found':>9}{'refused':>9}{'missed':>9}{'silently':>9}{'score':>9}")
     plain = report("unchanged", changed(np.asarray))
     report("its kept crop", [Sample(found.crop, kept=True) for found in plain if found])
-    for dpi in (250, 300, 600, 750, 1000):
-        report(f"{dpi} dpi, not stated", changed(partial(resize, scale=dpi / 500)))
     for dpi in (250, 1000):
         report(f"{dpi} dpi, stated", changed(partial(resize, scale=dpi / 500), dpi))
-        report(f"500 dpi, stated as {dpi}", changed(np.asarray, dpi))
     report("inverted", changed(np.invert))
     report("with a black border", changed(partial(np.pad, pad_width=60)))
     report("on a form", changed(on_a_form))

@@ -33,6 +33,7 @@ from .finger_fitting import fit, spoil
 from .results import Result, median_seconds
 
 MATCHER = MinutiaeMatcher()
+MATCHED = 30  # a score that counts as a match; 1 in 1,000 strangers reaches 10
 IMPRESSIONS = 8
 CROWD = 100_000  # synthetic fingers added to a gallery
 SHORTLIST = 300  # of the screen's best, passed to the full comparison

@@ -28,10 +28,9 @@ from tests.support import datasets
 from tests.support.datasets import CROSSMATCH, DATA, FVC
 from tests.support.slaps import POSITIONS, Style, compose
 
-from .fingers import IMPRESSIONS, MATCHER
+from .fingers import IMPRESSIONS, MATCHED, MATCHER
 from .results import Result
 
-MATCHED = 30  # 1 in 1,000 strangers reaches 10
 SLAPS = 20  # for each row: eight of each hand, and four of thumbs
 KINDS = ("right-slap", "left-slap", "right-slap", "left-slap", "thumbs")
 MIXED = Style(gap=(-20, 40), tilt=(0, 30), splay=8, phalanges=True)

@@ -124,7 +124,5 @@ def test_real_faces_and_palms(served, data):
 
 def test_an_ansi_nist_file_enrolls_as_one_subject(served, data):
     card = data / "formats" / "ansi-nist" / "type-4-tpcard.an2"
-    result = served.json("enroll", card, "--subject", "card", "--gallery", "cards", status=1)
-    assert result["subjects"] == 1
-    assert result["samples"] >= 10
-    assert any("slap" in one["error"] or "four" in one["error"] for one in result["rejected"])
+    result = served.json("enroll", card, "--subject", "card", "--gallery", "cards")
+    assert (result["subjects"], result["samples"], result["rejected"]) == (1, 20, [])
