@@ -18,6 +18,7 @@ ADULT_PERIODS = (6.0, 12.0)  # pixels at 500 dpi
 RIDGED = 0.22  # the least purity of a window on skin; the dots of a dry finger have little more
 LEAST_CONTRAST = 2.0  # grey levels
 COVERED = 0.4  # the share of such windows around a cell on skin
+MOST_CELLS, MOST_SKIN = 1_000_000, 50_000  # more than a sheet of A3, and than two hands' fingers
 THINNEST = 4  # the radius of the smallest patch of skin; writing and a form's rules are thinner
 PAD = 200  # the area of a patch that counts by itself,
 NEAR = 5  # and how far from one a smaller patch may lie
@@ -42,7 +43,10 @@ class Skin:
 
 
 def find_skin(pixels: Pixels, dpi: float | None) -> Skin | None:
-    """`dpi` is what the user or the file says, and counts only if the ridges bear it out."""
+    """None if there is none, or far too much for a slap.
+
+    `dpi` is what the user or the file says, and counts only if the ridges bear it out.
+    """
     if not (found := ridge_waves(pixels)):
         return None
     waves, size, period = found
@@ -53,6 +57,8 @@ def find_skin(pixels: Pixels, dpi: float | None) -> Skin | None:
         return None
     period = float(np.median(waves.period[clear])) * size
     cell = CELL * _scale(period, dpi)
+    if pixels.size > MOST_CELLS * cell**2 or min(pixels.shape) < THINNEST * cell:
+        return None
 
     def on_cells(values: np.ndarray, step: float, first: float, order: int = 1) -> np.ndarray:
         """From values that lie `step` pixels of the waves' image apart, beginning at `first`."""
@@ -67,7 +73,7 @@ def find_skin(pixels: Pixels, dpi: float | None) -> Skin | None:
     ridged = on_cells((fitting & (waves.purity > RIDGED)).astype(np.float32), STEP, STEP)
     ink = _ink(on_cells(_detail(waves), STEP / 4, STEP / 8))
     mask = _patches(ndimage.uniform_filter(ridged * ink, 5) > COVERED)
-    if not mask.any():
+    if not 0 < mask.sum() <= MOST_SKIN:
         return None
     direction, depth = (on_cells(v, STEP, STEP, 0) for v in (waves.direction * clear, depth))
     return Skin(mask, ink * mask, direction, depth, cell, _confirmed(period, dpi))

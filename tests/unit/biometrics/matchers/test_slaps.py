@@ -28,6 +28,7 @@ MATCHER = MinutiaeMatcher()
 PRINTS = [np.minimum(finger_image(person, 0), 235) + 20 for person in range(4)]
 SPREAD = Style()
 CROWDED = Style(gap=(-20, 0), tilt=(20, 30), phalanges=True)
+PAIR = np.hstack(PRINTS[:2])[60:, 90:]
 
 
 def slap(kind="right-slap", seed=0, style=SPREAD, missing=()):
@@ -151,6 +152,18 @@ def test_no_part_has_a_slaps_position_whatever_the_file_and_the_matcher(cuts):
     for one in files:
         assert [part.position for part in split(one, lambda modality: cuts)] == [None]
     assert len(split(entry(slap(), "right-slap"), lambda modality: cuts)) == 4
+
+
+@settings(max_examples=30)
+@given(st.integers(1, 330), st.integers(1, 550), st.floats(0.3, 2.5), st.sampled_from(FINGER.slaps))
+def test_any_corner_of_two_prints_gives_parts_with_finger_positions(height, width, scale, kind):
+    corner = resize(PAIR[:height, :width], scale)
+    assert set(told(corner, kind)) <= {None, *POSITIONS[kind]}
+
+
+def test_a_sheet_full_of_ridges_is_left_to_be_refused():
+    sheet = entry(np.tile(PRINTS[0][100:280, 80:240], (12, 13)))
+    assert split(sheet) == [sheet]
 
 
 def test_two_hands_in_one_image_are_refused():
