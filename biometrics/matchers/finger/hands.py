@@ -29,7 +29,7 @@ MARGINS = (-5, -10, 5, 3)  # around a fingertip's clear ridges, where it is ofte
 
 def is_slap(hand: Hand) -> bool:
     """Whether an image that nobody called a slap shows several fingers beyond doubt."""
-    least = max(WHOLE_TIP, SMALLEST_SHARE * max((tip.area for tip in hand.tips), default=0))
+    least = SMALLEST_SHARE * max((tip.area for tip in hand.tips), default=0)
     tips = [tip for tip in hand.tips if tip.area > least and not tip.is_lower_segment]
     if len(tips) < 2 or max(tip.box[2] - tip.box[0] for tip in tips) > WIDEST_FLAT:
         return False
@@ -38,9 +38,10 @@ def is_slap(hand: Hand) -> bool:
     # The pieces of one rolled or scarred print make one arch together, and fingers one each.
     arched = arch > OWN_ARCH and parting < ROW_PARTING
     if len(tips) > 2:
-        return bool(arched or parting < APART)
+        return bool(arched or (parting < APART and arch > SOME_ARCH))
+    whole = last[2] - first[0] > NARROWEST_PAIR and min(tip.area for tip in tips) > WHOLE_TIP
     # Sideways, two may be a fingertip and its next segment.
-    is_pair = last[2] - first[0] > NARROWEST_PAIR and _leans_less(hand, LEANING)
+    is_pair = whole and _leans_less(hand, LEANING)
     apart = last[0] - first[2] > WIDEST_SCAR and max(tip.parting for tip in tips) < APART
     return bool(is_pair and (arched or apart))
 

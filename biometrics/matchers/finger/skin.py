@@ -17,6 +17,7 @@ CELL = 8  # pixels at 500 dpi. Lengths below are cells.
 ADULT_PERIODS = (6.0, 12.0)  # pixels at 500 dpi
 RIDGED = 0.22  # the least purity of a window on skin; the dots of a dry finger have little more
 LEAST_CONTRAST = 2.0  # grey levels
+GHOST = 0.08  # of the fingers' contrast; what is fainter was left on the glass by earlier ones
 COVERED = 0.4  # the share of such windows around a cell on skin
 MOST_CELLS, MOST_SKIN = 1_000_000, 50_000  # more than a sheet of A3, and than two hands' fingers
 THINNEST = 4  # the radius of the smallest patch of skin; writing and a form's rules are thinner
@@ -55,6 +56,8 @@ def find_skin(pixels: Pixels, dpi: float | None) -> Skin | None:
     clear = fitting & (waves.purity > PURE)
     if not clear.any():
         return None
+    fitting &= waves.contrast > GHOST * np.quantile(waves.contrast[clear], 0.75)
+    clear &= fitting
     period = float(np.median(waves.period[clear])) * size
     cell = CELL * _scale(period, dpi)
     if pixels.size > MOST_CELLS * cell**2 or min(pixels.shape) < THINNEST * cell:
