@@ -1,6 +1,6 @@
 """Finds which way a slap's hand points, and the tip of each finger: the first pad of its strip.
 
-Places and lengths are those of `strips`.
+Places and lengths are those of `strips`. The numbers were set on slaps composed of FVC prints.
 """
 
 from dataclasses import dataclass
@@ -17,8 +17,10 @@ TURNS = np.radians(np.arange(-90, 90, 5))  # of the hand, clockwise
 UPRIGHT = ((35, 70), (1.0, 0.7))  # how much a turn of so many degrees is believed
 TIP_LENGTHS = (26, 72)  # a crease ends a fingertip between these
 CREASE = 0.75  # the share of ink under a crease
-CORNER = 10
+CORNER = 10  # of the next finger, which may reach over the line, is shorter than this
 STRAIGHT = (0.7, 0.9)  # nearly every fingertip is less, and a lower segment is more
+ARCHED = (-0.25, 0.25)  # a fingertip's arch is seldom less, and mostly more
+ROUNDNESS = 0.15  # strips that are no more elongated than this have little say in the direction
 DOUBT = 0.5  # a hand that lacks less merit than this is taken at the first reading
 SURPLUS = 0.5  # how much an unexpected finger counts
 LEAST_TIP, WHOLE_TIP = 200, 500  # cells
@@ -46,7 +48,7 @@ class Fingertip:
     def merit(self) -> float:
         """Up to 1, for a whole pad with curved ridges that stands apart."""
         curved = np.interp(self.straightness, STRAIGHT, (1, -0.3))
-        arched = np.interp(self.arch, (-0.25, 0.25), (0.2, 1))
+        arched = np.interp(self.arch, ARCHED, (0.2, 1))
         return float(min(curved, arched, self.area / WHOLE_TIP)) - self.parting / 2
 
 
@@ -96,15 +98,14 @@ def _hand(skin: Skin, turn: float, fingers: int) -> Hand:
     doubt = sum(tip.arch for tip in opposite) - sum(tip.arch for tip in usual)
     if doubt > UPSIDE_DOWN * np.cos(turn) * max(len(strips), 3):
         usual, turn = opposite[::-1], turn + np.pi
-    return Hand(
-        turn, [tip for tip in usual if tip.area >= LEAST_TIP and tip.depth >= RESIDUE_DEPTH]
-    )
+    tips = [tip for tip in usual if tip.area >= LEAST_TIP and tip.depth >= RESIDUE_DEPTH]
+    return Hand(turn, tips)
 
 
 def _lean(strips: list[np.ndarray]) -> float:
-    """How much further clockwise the strips point. Round ones have little say."""
+    """How much further clockwise the strips point."""
     centred = np.concatenate([places - places.mean() for places in strips] or [np.zeros(0)])
-    return float(np.angle(0.15 * (abs(centred) ** 2).sum() - (centred**2).sum()) / 2)
+    return float(np.angle(ROUNDNESS * (abs(centred) ** 2).sum() - (centred**2).sum()) / 2)
 
 
 def _tip(skin: Skin, strip: Strip, turn: float) -> Fingertip:
@@ -131,7 +132,6 @@ def _tip_rows(places: np.ndarray, ink: Floats, direction: np.ndarray) -> tuple[f
     """A fingertip ends at the first crease beyond which the ridges run straight."""
     down, ((widths,), first) = places.imag, shadows(places, ink, np.array([np.pi / 2]))
     broad = widths > 0.3 * np.quantile(widths[widths > 0], 0.8)
-    # A corner of the next finger may reach over the line, and is shorter than any fingertip.
     start = int(ndimage.binary_opening(broad, np.ones(CORNER)).argmax())
     shortest, longest = (start + length for length in TIP_LENGTHS)
     narrow = line_shares(widths, 0) < CREASE

@@ -1,6 +1,7 @@
 """What a row of fingertips says: whether it is a slap, which finger each is, and its pixels.
 
-Lengths are the cells of `Skin`, and places are in the hand's frame, as in `strips`.
+Lengths are the cells of `Skin`, and places are in the hand's frame, as in `strips`. The
+numbers were set on slaps composed of FVC prints, and on NIST's ten-print card.
 """
 
 from collections.abc import Sequence
@@ -16,8 +17,8 @@ FINGERS = ("index", "middle", "ring", "little")
 WIDEST_FLAT = 62  # a wider print is a rolled one, or a palm
 SMALLEST_SHARE = 0.4  # of the largest fingertip's area; less is a piece of something else
 APART, ROW_PARTING = 0.4, 0.75  # the share of ink between fingers that stand apart, and that touch
-NARROWEST_PAIR = 50
-WIDEST_SCAR = 4
+NARROWEST_PAIR = 50  # two fingers side by side are wider, and one flat print seldom is
+WIDEST_SCAR = 4  # a wider gap lies between two prints
 LEANING = np.radians(60)  # past this turn, only the ridges' arches tell which way the hand points
 SOME_ARCH, CLEAR_ARCH, OWN_ARCH = 0.04, 0.15, 0.25  # fingertips have 0.37 on average
 GAP = 1.6  # a finger is missing where its neighbours are this much further apart than the others
