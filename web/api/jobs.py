@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import Response
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from ...biometrics.answers import FusionMethod, Mode, SearchOptions
 from ...biometrics.errors import BadSampleError
@@ -118,9 +118,8 @@ def dedup(call: Call, body: Deduplication) -> Response:
 
 class Erasure(Body):
     subject: Id
-    sample: Annotated[int, Meta(ge=1, le=10**18, description="Erase only this sample.")] | None = (
-        None
-    )
+    # Never null: a script that has lost the number must not erase the whole person.
+    sample: SampleNumber | UnsetType = UNSET
 
 
 @route("POST", f"{GALLERY}/delete", Role.ADMIN, results.Deleted, is_job=True)
