@@ -107,7 +107,7 @@ def search(
     result = session.run(request, listing, detach=detach)
     status = show_search(result, session, csv)
     if report:
-        from ..workers.admin.exports import search_report
+        from ..workers.admin.reports import search_report
 
         with session.register() as register:
             warn(f"Wrote {search_report(register, result.found, listing, report)}")
@@ -157,7 +157,7 @@ def dedup(
 
 
 def write_dedup_report(session: Session, result: Deduplicated, folder: Path) -> None:
-    from ..workers.admin.exports import dedup_report
+    from ..workers.admin.reports import dedup_report
 
     with session.register() as register:
         warn(f"Wrote {dedup_report(register, result, folder)}")

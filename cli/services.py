@@ -1,6 +1,5 @@
 """The commands that run and watch the workers."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -47,16 +46,15 @@ def up(
     from ..web.server import as_child
     from ..workers.processes.supervisor import supervise, workers
 
-    modules, served = workers(concurrency, metrics_port), {}
+    modules, url = workers(concurrency, metrics_port), None
     if http:
         where = serving.listening(http, host, tls_cert, tls_key, proxy, rate)
-        modules["web"], served = as_child(where), {"url": where.url(http)}
+        modules["web"], url = as_child(where), where.url(http)
 
     def ready() -> None:
-        folder, at = str(session.settings.folder), f" at {served['url']}" if served else ""
+        folder, at = str(session.settings.folder), f" at {url}" if url else ""
         line = f"Ready, for {folder}{at}. Ctrl-C stops it."
-        session.show({"ready": True, "store": folder} | served, line)
-        sys.stdout.flush()
+        serving.announce(session, session.settings, url, line)
 
     log_as_json()
     supervise(session.settings, modules, ready)

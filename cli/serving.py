@@ -9,6 +9,8 @@ import typer
 
 from ..web.listening import DEFAULT_PORT, REQUESTS_A_MINUTE, Listening
 from ..workers.processes.logs import log_as_json
+from ..workers.service import Service
+from ..workers.settings import Settings
 from .session import Session, command, group
 
 app = group("")
@@ -34,6 +36,21 @@ def listening(
     )
 
 
+def announce(session: Session, settings: Settings, url: str | None, *lines: str) -> str | None:
+    """Say that it is ready. While the desk has no user, return and print the link to make one."""
+    with Service(settings) as service:
+        secret = url and service.door().invitation()
+    link = f"{url}/setup#{secret}" if secret else None
+    told = {"ready": True, "url": url, "store": str(settings.folder), "setup": link}
+    first = [
+        "Make the first admin with this link. It works once, within half an hour:",
+        f"  {link}",
+    ]
+    session.show({key: one for key, one in told.items() if one}, *lines, *(first if link else []))
+    sys.stdout.flush()
+    return link
+
+
 @command(app, "idsieve serve --port 8000")
 def serve(
     session: Session,
@@ -51,8 +68,7 @@ def serve(
 
     def ready(url: str) -> None:
         folder = str(session.settings.folder)
-        session.show({"ready": True, "url": url, "store": folder}, f"Serving {folder} at {url}")
-        sys.stdout.flush()
+        announce(session, session.settings, url, f"Serving {folder} at {url}")
 
     where = listening(port, host, tls_cert, tls_key, proxy, rate)
     log_as_json()

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp
 from .api import administration, cases, jobs, people  # noqa: F401  (they fill the table)
 from .api.description import describe
 from .api.routing import ROUTES
+from .desk.mounting import mount
 from .guard import Guard
 from .listening import Listening
 from .problems import HttpError, problem
@@ -24,12 +25,15 @@ def create_app(site: Site, listening: Listening) -> ASGIApp:
     )
     for route in ROUTES:
         app.add_route(route.path, route.endpoint(site), [route.method])
+    error_page = mount(app, site)
     description = msgspec.json.encode(describe(ROUTES))
 
     async def openapi(request: Request) -> Response:
         return Response(description, media_type="application/json")
 
     async def no_route(request: Request, error: Exception) -> Response:
+        if "text/html" in request.headers.get("Accept", ""):
+            return error_page(request, HttpError("check the address", "not_found"))
         if getattr(error, "status_code", 0) != 405:
             return problem(HttpError("there is no such route; see /openapi.json", "not_found"))
         here = [one for one in app.routes if one.matches(request.scope)[0] != Match.NONE]

@@ -19,7 +19,7 @@ MEDIA_TYPE = "application/problem+json"
 STATUSES = {
     400: ["malformed"],
     401: ["not_signed_in", "wrong_password"],
-    403: ["forbidden", "bad_csrf", "not_through_proxy"],
+    403: ["forbidden", "bad_csrf", "bad_invitation", "not_through_proxy"],
     404: ["not_found", "no_account", "no_case", "no_gallery", "no_sample", "no_subject"],
     405: ["wrong_method"],
     408: ["too_slow"],

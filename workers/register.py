@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
@@ -155,6 +155,18 @@ class Register(Access):
                 subjects.last_matched(db, row.id, number),
                 [case.id for case in cases.about(db, row.id, family)],
             )
+
+    def numbers(self, names: Iterable[str]) -> dict[str, int]:
+        """The number of each id that is enrolled. It tells nothing, so it may go into a URL."""
+        with self.reading(Role.REVIEWER) as (db, row):
+            found = (subjects.find(db, row.id, name) for name in set(names))
+            return {subject.name: subject.number for subject in found if subject}
+
+    def id_of(self, number: int) -> str:
+        with self.reading(Role.REVIEWER) as (db, row):
+            for subject in subjects.by_number(db, row.id, [number]).values():
+                return subject.name
+        raise NotFoundError("that person is not in the gallery, or has been erased", "no_subject")
 
     def image(self, sample: int) -> bytes | None:
         """A sample's kept picture, if it has one. The look is audited."""

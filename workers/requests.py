@@ -62,6 +62,7 @@ class Duplicates(StrEnum):
 @dataclass(frozen=True)
 class Enroll(Request[results.Enrolled]):
     duplicates: Duplicates = Duplicates.REPORT
+    only_new: bool = False  # an id that is taken is a mistake, so its samples are rejected
 
     kind = "enroll"
     result = results.Enrolled

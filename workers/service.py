@@ -152,7 +152,7 @@ class Service:
     def wait(self, who: Caller, job: str, patience: Patience | None = None) -> Any:
         """Wait for a job to end, and return its result. Raises `JobFailedError` if it failed."""
         self._link.broker()
-        if (progress := self._progress(who, job)).job.state.ended:
+        if (progress := self.progress(who, job)).job.state.ended:
             return self._result(progress)
         try:
             return self._finish(job, patience or Patience())
@@ -161,12 +161,19 @@ class Service:
 
     @explained()
     def job(self, who: Caller, job: str) -> Job:
-        return self._progress(who, job).job
+        return self.progress(who, job).job
+
+    @explained()
+    def progress(self, who: Caller, job: str) -> Progress:
+        progress = self._link.home().progress(str(job))
+        if not _may_see(who, progress.job):
+            raise jobs.unknown(job)
+        return progress
 
     @explained()
     def result(self, who: Caller, job: str) -> Any:
         """The result of a job that is done, without waiting."""
-        return self._result(self._progress(who, job))
+        return self._result(self.progress(who, job))
 
     @explained()
     def jobs(self, who: Caller, limit: int) -> list[Job]:
@@ -192,6 +199,13 @@ class Service:
             return Status(gallery, advice=[f"There is no store in {self.settings.folder} yet."])
         status = self._link.home().status(gallery)
         return status if who.may(Role.ADMIN, None) else replace(status, failures=[])
+
+    @explained()
+    def workers(self, who: Caller, gallery: str) -> list[Worker] | None:
+        """Those that report, without the cost of a `status`. None if jobs run in this process."""
+        who.require(Role.ADMIN, gallery_name(gallery))
+        reporting = self._link.home().workers()
+        return reporting if reporting or self._link.broker() else None
 
     def has_worker_here(self, role: str) -> bool:
         """Whether this machine runs a worker of that role that takes work; "all" is `up`'s two."""
@@ -247,12 +261,6 @@ class Service:
         self._link.broker()
         if detached and self._link.has_no_workers():
             raise BrokerError("no worker would run a detached job", "no_worker")
-
-    def _progress(self, who: Caller, job: str) -> Progress:
-        progress = self._link.home().progress(str(job))
-        if not _may_see(who, progress.job):
-            raise jobs.unknown(job)
-        return progress
 
     def _finish(self, job: str, patience: Patience, just_submitted: bool = False) -> Any:
         try:

@@ -1,93 +1,88 @@
-"""The page on which a person compares a probe with its candidates, or likely duplicates."""
+"""What a person sees to compare two people: on the desk, and on the pages of a report."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
-import numpy as np
-from PIL import Image, ImageDraw
+from .figures import Pair, Picture, pair_off
+from .pages import render
 
-from ..arrays import Pixels
-from ..errors import BadSampleError
-from ..formats.images import decode_image, encode_image
-from ..formats.minutiae import Minutiae
-from ..formats.minutiae_records import read_record
-from ..formats.signatures import is_record
-from .pages import data_url, render
-
-THUMBNAIL_SIDE = 400  # a print's ridges stay visible
-
-
-@dataclass(frozen=True)
-class Picture:
-    modality: str
-    position: str | None
-    data: bytes | None  # an image or a minutiae record; None if no image was kept
-
-    @property
-    def trait(self) -> str:
-        return f"{self.modality}, {self.position}" if self.position else self.modality
+# How many of a gallery's strangers would look as alike. The first is a search's default risk.
+STRONG, MODERATE = 0.001, 0.1
+ORDINARY_SCORE = 10  # one stranger in ten scores this much
+HIGHEST_TOLD = 90  # one in a billion; beyond that the figure is far outside anything measured
 
 
 @dataclass(frozen=True)
 class Panel:
-    """One person: a probe or a subject."""
+    """One person: a subject, or a probe."""
 
-    label: str
-    note: str
+    subject: str | None  # None for a visitor who has no id
     pictures: Sequence[Picture]
+    fields: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    trait: str
+    score: float
+    weight: Literal["strong", "moderate", "weak", "none"]
+    one_in: int  # strangers looks as alike
+    rarer: bool  # than that
+
+
+@dataclass(frozen=True)
+class FieldRow:
+    name: str
+    left: str
+    right: str
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.left and self.right) and self.left.casefold() != self.right.casefold()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    left: Panel
+    right: Panel
+    score: float
+    evidence: list[Evidence]
+    fields: list[FieldRow]
+    pairs: list[Pair]
 
 
 @dataclass(frozen=True)
 class Case:
+    """On a report. The comparisons after the first `shown` are folded away."""
+
     heading: str
     note: str
-    panels: Sequence[Panel]
+    comparisons: Sequence[Comparison]
+    shown: int = 1
+
+
+def compare(
+    left: Panel, right: Panel, score: float, traits: Mapping[str, float], size: int, slip: str = ""
+) -> Comparison:
+    """`size` is the gallery's: a likeness that is rare among a hundred is common in a million."""
+    names = dict.fromkeys([*left.fields, *right.fields])
+    rows = [FieldRow(n, left.fields.get(n, ""), right.fields.get(n, "")) for n in names]
+    evidence = [weigh(trait, own, size) for trait, own in traits.items()]
+    pairs = pair_off(left.pictures, right.pictures, slip)
+    return Comparison(left, right, score, evidence, rows, pairs)
+
+
+def weigh(trait: str, score: float, size: int) -> Evidence:
+    """A score is -10 log10 of the chance that a stranger looks as alike."""
+    one_in = int(float(f"{10 ** (min(max(score, 0), HIGHEST_TOLD) / 10):.1g}"))
+    expected, rarer = max(size, 1) * 10 ** (-max(score, 0) / 10), score > HIGHEST_TOLD
+    if score < ORDINARY_SCORE:
+        return Evidence(trait, score, "none", one_in, rarer)
+    if expected > MODERATE:
+        return Evidence(trait, score, "weak", one_in, rarer)
+    return Evidence(trait, score, "moderate" if expected > STRONG else "strong", one_in, rarer)
 
 
 def review_page(title: str, cases: Sequence[Case]) -> str:
-    return render("review.html", title=title, cases=cases, aligned=_aligned, thumbnail=_thumbnail)
-
-
-def _aligned(case: Case) -> dict[str, list[list[Picture]]]:
-    """For each trait, each panel's pictures of it.
-
-    A sample of unknown position may be any of them, so then its whole modality shares one row.
-    """
-    pictures = [picture for panel in case.panels for picture in panel.pictures]
-    unplaced = {picture.modality for picture in pictures if not picture.position}
-
-    def row(picture: Picture) -> str:
-        return picture.modality if picture.modality in unplaced else picture.trait
-
-    return {
-        name: [[p for p in panel.pictures if row(p) == name] for panel in case.panels]
-        for name in sorted(set(map(row, pictures)))
-    }
-
-
-def _thumbnail(data: bytes) -> str | None:
-    """Encoding afresh drops the file's metadata, such as where a photo was taken."""
-    try:
-        if is_record(data):
-            pixels = _draw(read_record(data))
-        else:
-            pixels = decode_image(data, "RGB", THUMBNAIL_SIDE).pixels
-    except BadSampleError:
-        return None
-    return data_url("image/jpeg", encode_image(pixels, "JPEG", quality=85))
-
-
-def _draw(minutiae: Minutiae) -> Pixels:
-    """Each minutia as a ring, with a stroke in its direction."""
-    image = Image.new("RGB", (THUMBNAIL_SIDE, THUMBNAIL_SIDE), "whitesmoke")
-    pen = ImageDraw.Draw(image)
-    pen.text((8, 6), f"A minutiae record, not an image: {len(minutiae)} points", "black")
-    if len(minutiae):
-        # Placed by their own extent, since some vendors' records state a wrong image size.
-        points = np.column_stack([minutiae.x, minutiae.y]).astype(np.float64)
-        points -= (points.min(axis=0) + points.max(axis=0)) / 2
-        points = THUMBNAIL_SIDE * (0.5 + 0.4 * points / max(points.max(), THUMBNAIL_SIDE / 2))
-        for (x, y), angle in zip(points.tolist(), minutiae.angle.tolist(), strict=True):
-            pen.circle((x, y), 3, outline="navy")
-            pen.line((x, y, x + 12 * np.cos(angle), y - 12 * np.sin(angle)), "navy")
-    return np.asarray(image)
+    return render("review.html", title=title, cases=cases, drawn=set())

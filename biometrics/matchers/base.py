@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -11,6 +12,15 @@ from ..kernels.threads import in_parallel
 from ..samples import Extraction, Sample
 
 Kernel: TypeAlias = Callable[[Template, Templates, Rows], Floats]
+
+
+@dataclass(frozen=True)
+class Correspondence:
+    """How two samples fit each other, in the pixels of their kept crops."""
+
+    points: Floats  # (pairs, 2): x and y on the probe
+    partners: Floats  # (pairs, 2): the same features on the other sample
+    placement: Floats  # (2, 3): the map that lays the probe on the other
 
 
 class Matcher(ABC):
@@ -72,6 +82,13 @@ class Matcher(ABC):
     def other_looks(self, template: Template) -> dict[str, Templates]:
         """The template as it would be without a slip in its capture, by the slip's name."""
         return {}
+
+    def correspond(self, probe: Template, other: Template, slip: str = "") -> Correspondence | None:
+        """For a reviewer: the features that two samples share, if they are more than chance gives.
+
+        `slip` names one of the `other_looks` to try as well.
+        """
+        return None
 
     def vectors(self, templates: Templates) -> Floats | None:
         """A fixed-length vector for each template, (n, length), for the filter bank."""

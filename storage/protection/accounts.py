@@ -12,6 +12,7 @@ from ..tables import table
 
 IDLE_SECONDS = 30 * 60
 SESSION_SECONDS = 12 * 3600
+NOBODY = 0  # whose session is an invitation to make the first admin
 
 _NAMED = "kind = ? AND name = ?"
 _SELECT = "SELECT kind, name, role, galleries, created FROM accounts"
@@ -89,6 +90,15 @@ def of_session(db: Connection, secret: str) -> tuple[Account, float] | None:
         (secret, now - IDLE_SECONDS, now - SESSION_SECONDS),
     ).fetchone()
     return row and (_account(row[:-1]), row[-1])
+
+
+def is_invitation(db: Connection, secret: str) -> bool:
+    query = "SELECT 1 FROM sessions WHERE secret = ? AND account = ? AND used > ?"
+    return bool(db.execute(query, (secret, NOBODY, time.time() - IDLE_SECONDS)).fetchone())
+
+
+def end_invitations(db: Connection) -> None:
+    db.execute("DELETE FROM sessions WHERE account = ?", (NOBODY,))
 
 
 def note_use(db: Connection, secret: str) -> None:

@@ -171,7 +171,7 @@ def test_ids_stay_text_in_csv_and_pages(awkward, people):
     for file, images in (("dedup.html", 8), ("search.html", 9)):
         page = Page(review / file)
         assert page.texts >= set(IDS)
-        assert "script" not in page.tags and page.tags.count("img") == images
+        assert "script" not in page.tags and page.tags.count("image") == images
 
 
 def test_an_export_holds_one_subjects_data_and_stays_in_its_folder(awkward):

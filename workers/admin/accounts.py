@@ -11,10 +11,11 @@ from dataclasses import replace
 from ...biometrics.errors import SettingError
 from ...storage.database import Store
 from ...storage.protection import accounts, audit
+from ...storage.protection.accounts import IDLE_SECONDS as IDLE_SECONDS
 from ...storage.protection.accounts import Account
 from ...storage.protection.accounts import Kind as Kind
 from ..callers import Caller, Role
-from ..errors import ConflictError, SignInError
+from ..errors import ConflictError, ForbiddenError, SignInError
 from ..throttle import Throttle
 from ..validation import account_name, gallery_name
 
@@ -83,6 +84,20 @@ class Door:
     def has_users(self) -> bool:
         return bool(accounts.every(self._store.db, Kind.USER))
 
+    def invitation(self) -> str | None:
+        """While there is no user: a secret for whoever starts the server. It lasts half an hour."""
+        if self.has_users():
+            return None
+        secret = secrets.token_urlsafe(32)
+        with self._store.write() as db:
+            accounts.begin_session(db, accounts.NOBODY, _digest(secret))
+        return secret
+
+    def require_invitation(self, secret: str) -> None:
+        if not accounts.is_invitation(self._store.db, _digest(secret)):
+            problem = "this link is wrong, or too old; start the server again for a new one"
+            raise ForbiddenError(problem, "bad_invitation")
+
     def add_first_admin(self, name: str, password: str) -> None:
         """For whoever has shown that they started the server."""
         hashed = _hash_password(password)
@@ -91,6 +106,7 @@ class Door:
                 raise ConflictError("the first admin has been made already; sign in")
             admins = Accounts(self._store, Caller(account_name(name), Role.ADMIN))
             admins._add(Kind.USER, name, Role.ADMIN, (), hashed)
+            accounts.end_invitations(self._store.db)
 
     def by_token(self, token: str) -> Caller:
         if account := accounts.of_token(self._store.db, _digest(token)):

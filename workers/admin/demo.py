@@ -1,4 +1,4 @@
-"""Generated people for `idsieve demo`, and the workers that it runs on."""
+"""Generated people for `idsieve demo`, cases for its desk, and the workers that it runs on."""
 
 import subprocess
 import sys
@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ...biometrics.formats.images import encode_image
 from ...biometrics.matchers.finger.synthetic_images import finger_image
@@ -16,6 +17,10 @@ from ..settings import Settings
 from ..transport.private_broker import find_server
 
 START_SECONDS = 60
+DESK_PEOPLE = range(1, 25)
+# Nobody's names: a tree and a bird.
+_TREES = ("Alder", "Birch", "Cedar", "Hazel", "Juniper", "Linden", "Olive", "Rowan", "Willow")
+_BIRDS = ("Avocet", "Curlew", "Dunlin", "Finch", "Heron", "Kestrel", "Plover")
 
 
 def write_people(folder: Path, people: range, impression: int) -> Path:
@@ -30,6 +35,42 @@ def write_people(folder: Path, people: range, impression: int) -> Path:
     manifest = folder / "manifest.csv"
     manifest.write_text("\n".join(rows) + "\n")
     return manifest
+
+
+def fill_desk(client: Client, visitors: Path) -> None:
+    """People, a case of each kind, some visits, and files to try at the counter."""
+
+    def enroll(id: str, person: int, impression: int, **changed: str) -> None:
+        samples = _samples(person, impression)
+        client.enroll(id, **samples, fields=_fields(person) | changed)
+
+    for person in DESK_PEOPLE:
+        enroll(f"{person:03}", person, 0)
+    enroll("025", 3, 1, name="Hazel Fynch", site="South")
+    enroll("026", 11, 2, born="1979-01-12")
+    client.enroll("008", finger=_samples(18, 1)["finger"])  # under a mistyped id
+    client.search(**_samples(5, 1) | {"palm": _samples(6, 1)["palm"]}, case=True)
+    for person in (1, 2, 7, 9, 12, 90, 91):
+        client.search(**_samples(person, 1))
+    visitors.mkdir()
+    for name, person in (("enrolled", 7), ("new", 92)):
+        for modality, draw in (("finger", finger_image), ("palm", palm_image)):
+            (visitors / f"{name}-{modality}.png").write_bytes(encode_image(draw(person, 2), "PNG"))
+
+
+def _samples(person: int, impression: int) -> dict[str, Any]:
+    return {
+        "finger": {"right-index": finger_image(person, impression)},
+        "palm": {"right": palm_image(person, impression)},
+    }
+
+
+def _fields(person: int) -> dict[str, str]:
+    return {
+        "name": f"{_TREES[person % len(_TREES)]} {_BIRDS[person % len(_BIRDS)]}",
+        "born": f"{1950 + person * 17 % 53}-{1 + person % 12:02}-{1 + person * 11 % 28:02}",
+        "site": ("South", "North")[person % 2],
+    }
 
 
 @contextmanager

@@ -70,6 +70,15 @@ class Cases(Access):
             cases.change(db, number, claimant=self.who.name, claimed_until=until)
             return self.show(number)
 
+    def claim_next(self, kind: Kind | None = None, skip: int = 0) -> CaseView | None:
+        """Claim the likeliest case that the caller could answer. No two are given the same."""
+        with self.writing(Role.REVIEWER, lightly=True) as (db, row):
+            for case in cases.listing(db, row.id, 1, skip, kind, free_for=self.who.name):
+                until = time.time() + CLAIM_SECONDS
+                cases.change(db, case.id, claimant=self.who.name, claimed_until=until)
+                return self.show(case.id)
+        return None
+
     def release(self, number: int) -> CaseView:
         """Give up a claim. An admin may end anyone's."""
         with self.writing(Role.REVIEWER, lightly=True) as (db, row):

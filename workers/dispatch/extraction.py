@@ -48,7 +48,7 @@ def extract_chunk(home: Home, lease: Lease) -> dict[int, Parts]:
 
     def one(place: int) -> Parts:
         try:
-            return _extract_file(assignment, place)
+            return extract_file(assignment, place)
         except (ModelError, OSError) as error:
             if isinstance(home, Home):
                 raise
@@ -70,7 +70,7 @@ def _on_all_threads(function: Callable[[T], U], values: list[T]) -> Iterator[U]:
     return chain(*in_parallel(lambda a, b: list(map(function, values[a:b])), len(values)))
 
 
-def _extract_file(assignment: Assignment, place: int) -> Parts:
+def extract_file(assignment: Assignment, place: int) -> Parts:
     entry, matchers = assignment.entries[place], assignment.matchers
 
     def cuts(modality: str) -> bool:

@@ -103,12 +103,18 @@ class Admission:
         return self.fitted.new_gallery(s.modality for one in self.enrollees for s in one.new)
 
 
-def sort_out(db: Connection, fitted: Fitted, given: list[Extracted | Rejected]) -> Admission:
+def sort_out(
+    db: Connection, fitted: Fitted, given: list[Extracted | Rejected], only_new: bool
+) -> Admission:
     """Gather each person's samples, and set aside what is rejected or enrolled already."""
     extracted, rejected = Parts.of(given)
     people: dict[int | str, Enrollee] = {}
     for name, own in by_subject(extracted).items():
         subject = subjects.find(db, fitted.row.id, name)
+        if subject and only_new:
+            taken = "someone is enrolled under this id already; choose another"
+            rejected += [sample.rejected(taken, "id_taken") for sample in own]
+            continue
         number = subjects.keeper(db, fitted.row.id, subject).number if subject else None
         enrollee = people.setdefault(name if number is None else number, Enrollee(name, number))
         enrollee.origins |= {name: subject.number} if subject else {}

@@ -16,18 +16,18 @@ from ..requests import BuildIndex, Duplicates, Enroll, to_json
 def run(work: Work, request: Enroll) -> None:
     committed = bool(work.lease.cursor)
     while not committed:
-        committed = _admit(work, request.duplicates)
+        committed = _admit(work, request.duplicates, request.only_new)
     calibrate_where_due(work)
     _finish_and_index(work)
 
 
-def _admit(work: Work, policy: Duplicates) -> bool:
+def _admit(work: Work, policy: Duplicates, only_new: bool) -> bool:
     """One enrollment, stage by stage. False if another commit came first, so it must be repeated.
 
     That is what catches one person enrolled twice at the same moment.
     """
     with work.store.read() as db:
-        admission = sort_out(db, work.resident.fitted(), work.samples())
+        admission = sort_out(db, work.resident.fitted(), work.samples(), only_new)
     hold_misfits(admission)
     if policy != Duplicates.IGNORE:
         with limit_threads(CORES if len(admission.enrollees) == 1 else 1):  # imports leave a core

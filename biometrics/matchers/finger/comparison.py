@@ -43,10 +43,17 @@ SUPPORT = pairing.AGREEMENT + 1  # one more of the pairs
 COMPASS = np.ascontiguousarray(DIRECTIONS[:, :: 256 // LANES])
 
 
-@kernel
 def compare_scores(
     probe_words: np.ndarray, words: np.ndarray, rows: Rows, settings: Settings
 ) -> Floats:
+    return compare_pairs(probe_words, words, rows, settings, np.empty(0, np.int32))
+
+
+@kernel
+def compare_pairs(
+    probe_words: np.ndarray, words: np.ndarray, rows: Rows, settings: Settings, mates: np.ndarray
+) -> Floats:
+    """`mates` gets the partner of as many probe minutiae as it has room for, or -1."""
     probe = np.zeros((PAIRED + 1, WIDTH), np.float32)
     other = np.zeros((PAIRED + 1, WIDTH), np.float32)
     pairs = np.zeros((SUPPORT + 1, WIDTH), np.float32)
@@ -80,7 +87,10 @@ def compare_scores(
             if gain > 0:
                 misses = _misses(warp, probe, count, other, others)
                 misses += _misses(other, other, others, warp, count)
-                best = max(best, gain - settings.miss * misses)
+                if gain - settings.miss * misses > best:
+                    best = gain - settings.miss * misses
+                    for n in range(min(count, len(mates))):
+                        mates[n] = partners[0, n] if probe[PAIRED, n] > 0 else -1
         scores[position] = best
     return scores
 

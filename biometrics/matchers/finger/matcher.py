@@ -6,7 +6,8 @@ from ...arrays import Floats, Rows, Template, Templates
 from ...errors import BadSampleError
 from ...formats.minutiae_records import write_iso
 from ...samples import Extraction, Sample
-from ..base import Matcher
+from ..base import Correspondence, Matcher
+from .alignment import correspond
 from .comparison import compare_scores
 from .extraction import EXTRACTOR_VERSION, extract_print
 from .looks import other_looks
@@ -53,6 +54,9 @@ class MinutiaeMatcher(Matcher):
 
     def other_looks(self, template: Template) -> dict[str, Templates]:
         return other_looks(template)
+
+    def correspond(self, probe: Template, other: Template, slip: str = "") -> Correspondence | None:
+        return correspond(probe, other, slip, SETTINGS)
 
     def generate(self, count: int, seed: int) -> Templates:
         # Negative numbers, so that references are never the people of a synthetic gallery.

@@ -1,0 +1,1 @@
+"""The desk: the pages on which clerks, reviewers and admins work. Routes and words; no rules."""
