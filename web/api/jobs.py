@@ -62,6 +62,7 @@ class Enrollment(Samples, kw_only=True):
     subject: Id
     fields: Fields = {}
     duplicates: requests.Duplicates = requests.Duplicates.REPORT
+    only_new: Annotated[bool, Meta(description="Refuse an id that is taken.")] = False
 
 
 @route("POST", f"{GALLERY}/enroll", Role.CLERK, results.Enrolled, is_job=True)
@@ -69,7 +70,7 @@ def enroll(call: Call, body: Enrollment) -> Response:
     """Add a person, or more samples of them. The gallery is made if there is none."""
     listing = body.listing(body.subject, call.uploads)
     listing.fields[checked_id(body.subject)] = checked_fields(body.fields)
-    return run_job(call, requests.Enroll(body.duplicates), listing)
+    return run_job(call, requests.Enroll(body.duplicates, body.only_new), listing)
 
 
 class Probe(Samples):
