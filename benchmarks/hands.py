@@ -16,6 +16,8 @@ from PIL import Image
 
 from idsieve.biometrics.answers import Decision, SearchOptions
 from idsieve.biometrics.formats.images import encode_image
+from idsieve.biometrics.fusion.calibration import shipped
+from idsieve.biometrics.matchers.base import score_matrix
 from idsieve.biometrics.matchers.palm.views import View
 from idsieve.biometrics.matchers.registry import load_matcher
 from idsieve.biometrics.samples import Extracted, Rejected
@@ -43,6 +45,7 @@ def run() -> Iterator[Result]:
     yield from _searches("hands", first, later, unseen, 98)
     rooms = {path: _read(in_a_room(path, seed)) for seed, path in enumerate(later, 5000)}
     yield from _searches("hands-in-rooms", first, rooms, unseen, 95)
+    yield _strangers(plain)
     sides = [
         isinstance(one, Extracted) and path.parent.name.endswith(str(one.position))
         for path, one in [*plain.items(), *rooms.items()]
@@ -107,6 +110,20 @@ def _searches(
             yield percent(f"{name}-rank-1{suffix}", np.mean(found), target, note)
     lost = 100 * mates["no_match"] / len(probes)
     yield Result(f"{name}-no-match", lost, 2 if target else 0, "%", "limit")
+
+
+def _strangers(photos: Read) -> Result:
+    """Whether the shipped calibration, which is Tongji's, holds for different people's photos."""
+    matcher = load_matcher(SPEC)
+    read = {path: one for path, one in photos.items() if isinstance(one, Extracted)}
+    templates = matcher.stack([one.template for one in read.values()])
+    people, sides = np.array([(_person(path), one.position) for path, one in read.items()]).T
+    strangers = (people[:, None] != people) & (sides[:, None] == sides)
+    scores = score_matrix(matcher.compare, templates, templates)[strangers]
+    evidence = shipped(matcher).tail.evidence(scores)
+    ratios = np.array([np.mean(evidence >= level) * 10 ** (level / 10) for level in (20, 30)])
+    note = f"limit; {len(scores):,} pairs at 1% and 0.1%: {ratios.round(2)}; most {scores.max():.3f}"
+    return Result("hands-strangers-over-promise", ratios.max(), 2, "times", note)
 
 
 def _refused(name: str, photos: Sequence[bytes | Image.Image], target: float) -> Result:

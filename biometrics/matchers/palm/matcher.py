@@ -21,6 +21,9 @@ from .synthetic import palm_image
 # With this taken off, a stranger's best pose reaches a score a fifth as often as the upright codes
 # do. So one calibration holds with and without poses; `python -m benchmarks palms` checks that.
 POSE_COST = 0.014
+# Cutting by the joints lays strangers' main lines on each other. On the settings half of the hands,
+# their upright scores lay this much above the calibration at every level.
+PHOTO_COST = 0.01
 
 
 class CompetitiveCodeMatcher(Matcher):
@@ -46,8 +49,9 @@ class CompetitiveCodeMatcher(Matcher):
 
     def compare(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
         posed = posed_scores(probe, templates, rows) - np.float32(POSE_COST)
-        best = np.maximum(agreements(probe, templates, rows), posed)
-        return best / chance_factors(probe, templates, rows)
+        from_photo = layout.framings(probe[np.newaxis]) | layout.framings(templates, rows)
+        upright = agreements(probe, templates, rows) - from_photo * np.float32(PHOTO_COST)
+        return np.maximum(upright, posed) / chance_factors(probe, templates, rows)
 
     def smooth(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
         return cosines(layout.bare_sketch(probe), templates, rows)

@@ -5,7 +5,7 @@ Two bytes of the sketch's padding hold notes. The first templates have none, and
 
 import numpy as np
 
-from ...arrays import Floats, Template, Templates
+from ...arrays import Floats, Rows, Template, Templates
 from ..embeddings import SCALE_BYTES, ZERO, pack, packed_bytes
 from .comparison import CODE_BYTES, pack_code, unpack_code
 from .lines import ORIENTATIONS, SKETCH_CELLS, SKETCH_LENGTH, competitive_code, sketch
@@ -37,8 +37,8 @@ def qualities(templates: Templates) -> Floats:
     return known.clip(0, 1).astype(np.float32)
 
 
-def framings(templates: Templates) -> np.ndarray:
-    return templates[:, FRAMING_AT] & FROM_PHOTO
+def framings(templates: Templates, rows: Rows | slice = slice(None)) -> np.ndarray:
+    return templates[rows, FRAMING_AT] & FROM_PHOTO
 
 
 def mirrored(template: Template) -> Template:
