@@ -122,7 +122,9 @@ def _strangers(photos: Read) -> Result:
     scores = score_matrix(matcher.compare, templates, templates)[strangers]
     evidence = shipped(matcher).tail.evidence(scores)
     ratios = np.array([np.mean(evidence >= level) * 10 ** (level / 10) for level in (20, 30)])
-    note = f"limit; {len(scores):,} pairs at 1% and 0.1%: {ratios.round(2)}; most {scores.max():.3f}"
+    note = (
+        f"limit; {len(scores):,} pairs at 1% and 0.1%: {ratios.round(2)}; most {scores.max():.3f}"
+    )
     return Result("hands-strangers-over-promise", ratios.max(), 2, "times", note)
 
 
