@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
+from idsieve.biometrics.answers import SearchOptions
 from idsieve.biometrics.errors import BadSampleError, ModelError
 from idsieve.biometrics.matchers import model_files
 from idsieve.biometrics.matchers.palm import hands, joints
@@ -16,7 +17,9 @@ from idsieve.biometrics.matchers.palm.joints import KNUCKLES, WRIST, Hand
 from idsieve.biometrics.matchers.palm.synthetic import palm_image
 from idsieve.biometrics.matchers.palm.views import Photo, View
 from idsieve.biometrics.matchers.registry import load_matcher
-from idsieve.biometrics.samples import Sample
+from idsieve.biometrics.samples import Extracted, Sample
+from idsieve.biometrics.search.gallery import Batch, Gallery
+from idsieve.biometrics.search.identify import search
 from tests.support.hands import as_fist, in_a_room, parts_of, square_of
 
 MATCHER = load_matcher("competitive-code")
@@ -157,6 +160,20 @@ def test_a_users_own_crop_of_the_hand_can_match_and_has_another_framing(photo):
     own = template_of(Image.fromarray(shown.show(replace(view, centre=view.centre + 6), 400)))
     assert MATCHER.framings(own) == 0
     assert score(template_of(photo()), own) > 0.3
+
+
+def test_a_photo_clears_nobody_who_was_enrolled_from_a_crop(photo):
+    gallery, owners = Gallery([MATCHER]), np.arange(12)
+    gallery.put(owners, {"palm": Batch(MATCHER.generate(12, 0), owners.astype(np.int32))})
+    crop, hand = (template_of(one).tobytes() for one in (palm_image(99, 0), photo()))
+    answers = [search(gallery, [Extracted("palm", None, t)], SearchOptions()) for t in (crop, hand)]
+    assert [one.code or one.decision for one in answers] == ["no_match", "other_framing"]
+
+
+@pytest.mark.parametrize("shape", [(1, 5000), (3000, 2), (70, 170), (200, 200)])
+def test_noise_of_any_shape_is_refused(shape):
+    [refused] = parts_of(np.random.default_rng(0).integers(0, 256, shape, np.uint8))
+    assert refused.error.startswith("not a palm region")
 
 
 @pytest.mark.parametrize("size", [(128, 128), (600, 600), (800, 600)])
