@@ -44,6 +44,14 @@ def _summary(answers: Sequence[Answer]) -> str:
     return f"{len(answers)} searches: {' / '.join(f'{x:.1f}' for x in shares(answers))}; {codes}"
 
 
+def _search(gallery: Gallery, probe: Visit) -> Answer:
+    """With its stages' times scaled to the processor time that it took."""
+    started = time.process_time()
+    answer = search(gallery, probe, OPTIONS)
+    scale = 1000 * (time.process_time() - started) / sum(stage.ms for stage in answer.stages)
+    return replace(answer, stages=[replace(stage, ms=scale * stage.ms) for stage in answer.stages])
+
+
 def _cost(answers: Sequence[Answer]) -> str:
     whole = np.median([sum(stage.ms for stage in answer.stages) for answer in answers])
     second = [sum(s.ms for s in answer.stages if s.name == "second look") for answer in answers]
@@ -62,9 +70,9 @@ def one_finger() -> Iterator[Result]:
                 inside = people[half::2]
                 gallery = enroll([matcher], [own[:1] for own in inside], padding, calibration)
                 calibration = gallery.shelves["finger"].calibration
-                mates += [search(gallery, [probe], OPTIONS) for own in inside for probe in own[1:]]
+                mates += [_search(gallery, [probe]) for own in inside for probe in own[1:]]
                 for probe in (probe for own in people[1 - half :: 2] for probe in own):
-                    strangers.append(search(gallery, [probe], OPTIONS))
+                    strangers.append(_search(gallery, [probe]))
                     good.append(matcher.qualities(matcher.stack([probe.template]))[0] >= GOOD)
             lost[name] = sum(answer.decision == Decision.NO_MATCH for answer in mates[before:])
         print(f"{title}, enrolled: {_summary(mates)}; lost: {lost}")
@@ -94,21 +102,23 @@ def _planted() -> dict[str, list[list[Visit]]]:
 
 
 def _synthetic_gallery() -> Gallery:
+    """To halve the time that this takes, each finger is one subject's right and the next's left."""
     gallery = Gallery(map(load_matcher, ["sface", "minutiae"]))
-    gallery.shelves["finger"].reserve(SIZE + 1000)  # which makes room for twice as many
+    shelf, drawn = gallery.shelves["finger"], np.arange(TRAINING_SAMPLES, dtype=np.int32)
+    encoder, _ = fit_encoder(shelf.matcher, IndexSettings(), finger_templates(drawn, 0, 4), drawn)
+    shelf.use_encoder(encoder)
+    shelf.reserve(SIZE + 1000)  # which makes room for twice as many
     for start in range(0, SIZE, PAGE):
         subjects = np.arange(start, min(start + PAGE, SIZE))
-        owners = subjects.astype(np.int32)
-        fingers = finger_templates(np.arange(2 * len(owners)) + 2 * start, 0, seed=3)
+        owners, fingers = subjects.astype(np.int32), finger_templates(subjects, 0, seed=3)
+        rows, sides = np.roll(np.arange(len(owners)).repeat(2), 1), [LEFT, RIGHT] * len(owners)
+        codes = encoder.encode(shelf.matcher, fingers)
         batches = {
             "face": Batch(face_templates(len(owners), start), owners),
-            "finger": Batch(fingers, owners.repeat(2), [RIGHT, LEFT] * len(owners)),
+            "finger": Batch(fingers[rows], owners.repeat(2), sides, codes[rows]),
         }
         gallery.put(subjects, batches)
     calibrate(gallery)
-    for shelf in gallery.shelves.values():
-        drawn = shelf.templates[:TRAINING_SAMPLES], shelf.owners[:TRAINING_SAMPLES]
-        shelf.use_encoder(fit_encoder(shelf.matcher, IndexSettings(), *drawn)[0])
     return gallery
 
 
@@ -121,11 +131,11 @@ def fused() -> Iterator[Result]:
         for enrolled, *visits in people:
             for name, places in SCENARIOS.items():
                 probes = [[visit[place] for place in places] for visit in visits[:STRANGERS]]
-                strangers[name] += [search(gallery, probe, OPTIONS) for probe in probes]
+                strangers[name] += [_search(gallery, probe) for probe in probes]
             gallery.put_subject(subject, enrolled)
             for name, places in SCENARIOS.items():
                 for visit in visits:
-                    answer = search(gallery, [visit[place] for place in places], OPTIONS)
+                    answer = _search(gallery, [visit[place] for place in places])
                     mates[name].append(answer)
                     wrong = answer.ranking[0].subject != subject
                     misnamed += wrong and answer.decision == Decision.MATCH

@@ -54,7 +54,7 @@ def _(result: results.Enrolled, session: Session) -> Exit:
         lines.append(f"Held: {held.file}, sample {held.sample} of {held.subject}: {why}.")
     if result.held:
         lines.append(
-            "Held samples are not searched. Keep one with `idsieve subject confirm ID`, or remove"
+            "Held samples match nobody. Keep one with `idsieve subject confirm ID`, or remove"
             " it with `idsieve delete ID --sample N`."
         )
     shared = [pair for pair in result.duplicates if pair.code == Reason.PLACEHOLDER]

@@ -17,8 +17,8 @@ from .tail import Tail
 PRIORS = Path(__file__).with_name("priors.json")
 
 # Of a matcher that has shown no mates yet: so weak that it seldom rules anyone out.
-UNKNOWN_MATES = Mates.alike(scale=50, shape=1.5, failures=0.02)
-TOLERANCE = 0.01  # for a matcher that no benchmark has fitted
+UNKNOWN_MATES = Mates.alike(scale=50, shape=1.5, failures=0.015)
+TOLERANCE = 0.02  # for a matcher that no benchmark has fitted
 FEWEST_COUNTED = 10
 _NUMBERS = ("trusted", "tolerance", "slack", "fewest")
 _RELEASED_SHARES = np.array([0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 1])

@@ -15,12 +15,13 @@ from ..arrays import Floats
 from .calibration import FEWEST_COUNTED, Calibration
 from .scores import best_of, from_chance, fuse
 
-# These three are policy: what share of each kind of search may be spent on caution.
+# These are policy: what share of each kind of search may be spent on caution.
 # A candidate whom only this share of strangers' searches would turn up is always looked at, since
 # a capture can be spoilt in ways that its quality does not show.
 NOTABLE_FPIR = 0.002
 DIFFERENT_BELOW = 20.0  # a sample is called someone else's only where 99% of strangers' are,
 RARE_FOR_MATES = 0.05  # and at most this share of true samples of its quality
+MOST_UNSEEN = 0.015  # of mates may be lost in the crowd; with more, no score earns no_match
 
 WEIGHED = 8  # about so many of a trait's best strangers are weighed one by one; the rest, in bulk
 
@@ -200,7 +201,7 @@ def _ratios(
 
 
 def _unweighed(witnesses: Sequence[Witness], crowd: Crowd, cut: float) -> float:
-    """The chance that a mate is below `cut` on every trait, in tolerances."""
+    """The chance that a mate is below `cut` on every trait, in tolerances; or infinite."""
     if not cut:
         return 0.0
     misses, telling = [], []
@@ -209,9 +210,10 @@ def _unweighed(witnesses: Sequence[Witness], crowd: Crowd, cut: float) -> float:
         pairs = np.minimum(calibration.qualities, witness.quality)
         misses.append(1.0 if witness.doubted else calibration.mates.below(cut, pairs).mean())
         telling.append(clearly_different(calibration, 0, witness.quality))
-    total = 0.0
+    unseen = total = 0.0
     for shared, count in crowd.sharing.items():
         lead = max(shared, key=lambda trait: _standing(witnesses[trait]))
         missed = np.prod([misses[trait] for trait in shared if trait == lead or telling[trait]])
+        unseen += count / crowd.size * missed
         total += count / crowd.size * missed / witnesses[lead].calibration.tolerance
-    return total
+    return total if unseen <= MOST_UNSEEN else np.inf

@@ -29,11 +29,11 @@ class Mates:
 
     @classmethod
     def from_evidence(cls, evidence: np.ndarray) -> "Mates":
-        """From mates of unknown quality. One more than were seen is taken to fail."""
+        """From mates of unknown quality. Some are taken to fail, even if none of these did."""
         failed = evidence < PER_NAT * np.log(10)  # where nine strangers in ten are
         rest = evidence if failed.all() else evidence[~failed]
         scale, shape = _weibull(*np.quantile(rest, [_LOW, _MIDDLE]))
-        return cls.alike(float(scale), float(shape), (failed.sum() + 1) / (len(evidence) + 2))
+        return cls.alike(float(scale), float(shape), (failed.sum() + 0.2) / (len(evidence) + 1))
 
     @classmethod
     def from_quantiles(cls, shares: np.ndarray, evidence: np.ndarray) -> "Mates":

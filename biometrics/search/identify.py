@@ -74,7 +74,7 @@ class _Search:
         self.scope, self.probe, self.options, self.claimed = scope, probe, options, claimed
         self.nomination = Nomination(scope, options)
         self.given = group_traits(scope.gallery, probe)
-        self.traits = [trait for trait in self.given if scope.count(trait.mask | DAMAGED)]
+        self.traits = [trait for trait in self.given if len(scope.rows(trait))]
         self.mask = reduce(or_, (trait.rules_out(scope.gallery) for trait in self.traits), 0)
         self.witnesses, sharing = [one.witness for one in self.traits], scope.sharing(self.traits)
         self.crowd = Crowd.of(size, options.fpir, self.witnesses, sharing, claimed)

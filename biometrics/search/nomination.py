@@ -17,6 +17,7 @@ from .stages import index_channels, leading_subjects
 # Subjects that a stage passes on for each trait, at least. The screen passes on the square root of
 # the samples that it saw if that is more: of 100,000 fingers, the best 300 hold 99.8% of FVC mates.
 SCREEN_DEPTH = 100
+QUICK_DEPTH = 24  # where only high scores matter
 DEEPEST = 1500  # for a poor probe: the screen loses low scores, and so far more of its mates
 LOW_SCORE = 60.0
 FINALISTS = 32
@@ -60,7 +61,9 @@ class Nomination:
         """Add the best of `subjects` (None: the whole scope) on this trait to the finalists."""
         shelf, matcher = trait.shelf, trait.shelf.matcher
         rows = self.scope.rows(trait) if subjects is None else shelf.rows(trait.position, subjects)
-        depth = max(SCREEN_DEPTH, self._wanted, math.isqrt(len(rows)))
+        depth = max(
+            SCREEN_DEPTH if self._thorough else QUICK_DEPTH, self._wanted, math.isqrt(len(rows))
+        )
         if subjects is None and trait in plan.screened and self._thorough:
             depth = max(depth, min(round(SCREEN_DEPTH * _poorness(trait)), DEEPEST))
         if trait in plan.screened and len(rows) > depth:

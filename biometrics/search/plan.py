@@ -68,7 +68,7 @@ def plan_second_look(scope: Scope, trait: Trait, options: SearchOptions) -> Plan
     shelf, rows = trait.shelf, len(scope.rows(trait))
     if options.mode == Mode.EXHAUSTIVE or (options.limits_shortlist and shelf.index):
         return choose_plan(scope, [trait], options)
-    screened = (trait,) * _screen_pays(shelf)
+    screened = (trait,) * shelf.matcher.has_screen
     if rows <= THOROUGH or shelf.index is None:
         return Plan((), screened)
     costs, kept = _costs(shelf), max(THOROUGH / 2 / rows, SECOND_PENETRATION)

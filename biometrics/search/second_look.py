@@ -52,7 +52,7 @@ def looks_at(scope: Scope, traits: Sequence[Trait]) -> list[Look]:
     for trait in traits:
         if trait.shelf.calibration.trusted:
             for slip, other in _without_slips(gallery, trait):
-                if scope.count(other.mask):
+                if len(scope.rows(other)):
                     by_slip[slip].append(other)
     return [Look(slip, scope, others) for slip, others in by_slip.items()]
 
@@ -62,8 +62,9 @@ def look_at_held(scope: Scope, probe: Sequence[Extracted]) -> list[Look]:
     if not (held := scope.gallery.held):
         return []
     traits = group_traits(held, [replace(sample, position=None) for sample in probe])
-    traits = [trait for trait in traits if trait.shelf.calibration.trusted]
-    return [Look(Reason.HELD_SAMPLE, Scope(held, scope.among), traits)] if traits else []
+    within = Scope(held, scope.among)
+    traits = [one for one in traits if one.shelf.calibration.trusted and len(within.rows(one))]
+    return [Look(Reason.HELD_SAMPLE, within, traits)] if traits else []
 
 
 def second_look(looks: Sequence[Look], options: SearchOptions, least: float) -> list[Hit]:

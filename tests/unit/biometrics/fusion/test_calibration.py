@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from idsieve.biometrics.answers import SearchOptions
 from idsieve.biometrics.fusion import calibration as calibration_module
 from idsieve.biometrics.fusion import fitting
 from idsieve.biometrics.fusion.calibration import Calibration, shipped
@@ -18,6 +19,9 @@ from idsieve.biometrics.fusion.tail import fit_tail
 from idsieve.biometrics.matchers.base import Matcher, score_matrix
 from idsieve.biometrics.matchers.registry import load_matcher
 from idsieve.biometrics.modalities import DEFAULT_MATCHERS
+from idsieve.biometrics.samples import Extracted
+from idsieve.biometrics.search.gallery import Batch, Gallery
+from idsieve.biometrics.search.identify import search
 
 LENGTH = 64
 
@@ -179,6 +183,15 @@ def test_an_unknown_matcher_learns_from_mates_how_low_they_score():
     people = np.arange(200).repeat(2)
     assert low_mate(fit(samples(people[::2]))[0]) < 6
     assert low_mate(fit(samples(people), people)[0]) > 25
+
+
+def test_an_unknown_matcher_rules_strangers_out_once_30_subjects_have_two_samples():
+    people, gallery = np.arange(30).repeat(2), Gallery([MATCHER])
+    gallery.put(np.arange(30), {"face": Batch(samples(people), people.astype(np.int32))})
+    gallery.shelves["face"].calibration, _ = fit(samples(people), people)
+    probes = [[Extracted("face", None, bytes(one))] for one in samples(np.arange(100, 150))]
+    decisions = [search(gallery, probe, SearchOptions()).decision for probe in probes]
+    assert decisions.count("no_match") >= 40
 
 
 @pytest.mark.parametrize("stamp", ["minutiae/2.5", "competitive-code/1", "dlib-face/1", "own/1"])

@@ -99,6 +99,12 @@ def test_a_weak_trait_cannot_rule_out_a_large_gallery_without_a_second():
     assert decision([[55, 3], [3, 55]], [WEAK, STRONG], 10**6) == NO_MATCH
 
 
+def test_a_wide_tolerance_is_not_spent_on_mates_who_cannot_stand_out_from_the_crowd():
+    face = Calibration(TAIL, Mates.alike(110, 5, 0.009), tolerance=0.045)
+    assert decision([[32]], [face], 10**4) == NO_MATCH
+    assert decision([[50]], [face], 10**6) == Reason.WEAK_TRAIT
+
+
 def test_a_sample_too_poor_to_tell_neither_contradicts_nor_clears():
     poor = Witness(STRONG, 0.1)
     assert decision([[90], [2]], [WEAK, poor]) == MATCH

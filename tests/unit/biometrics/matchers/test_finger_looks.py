@@ -60,7 +60,7 @@ def test_the_mirrored_look_of_a_mirrored_image_matches():
     assert slipped < 15 and mended > 0.8 * usual
 
 
-@pytest.mark.parametrize("error", [0.6, 0.67, 0.75, 1.33, 1.5, 1.67])
+@pytest.mark.parametrize("error", [0.5, 0.6, 0.67, 0.75, 1.33, 1.5, 1.67])
 def test_a_look_at_another_resolution_finds_the_mate(error):
     gallery, found = finger_templates(range(20), 0), []
     for probe in finger_templates(range(20), 1):
