@@ -7,11 +7,14 @@ memory, and all but those 540 are synthetic.
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from pathlib import Path
 
 import numpy as np
 
 from idsieve.biometrics.answers import SearchOptions
+from idsieve.biometrics.fusion.fitting import fit_calibration
+from idsieve.biometrics.fusion.own_prior import fit_prior
 from idsieve.biometrics.matchers.base import score_matrix
 from idsieve.biometrics.search.identify import search
 from tests.support import datasets
@@ -20,7 +23,7 @@ from tests.support.faces import reporting_folders
 
 from .galleries import face_templates, scratch_node
 from .identification import percent
-from .people import enroll, population
+from .people import enroll, for_settings, population
 from .results import Result
 
 ENROLLED = 540
@@ -79,6 +82,36 @@ def among_a_million() -> None:
             print(f"  {right.sum()} ranked first, and {wrong} matched to someone else")
 
 
+def own_model(spec: str, size: int = 100, draws: int = 5) -> None:
+    """A matcher under a stamp that has no shipped values, calibrated on people of the other half."""
+    data, source = (
+        datasets.load("face/lfw", spec),
+        population("face/lfw", "face/lfw-strangers", spec=spec),
+    )
+    matcher, random = copy(data.matcher), np.random.default_rng(0)
+    matcher.version = "unknown"
+    twice = np.flatnonzero(np.bincount(data.owners) == 2)
+    inside = [one for one in source.people if one.enrolled]
+    outside = [one for one in source.people if not one.enrolled]
+    for count in 30, 100:
+        mates, strangers = Counter(), Counter()
+        for _ in range(draws):
+            chosen = random.choice(twice[for_settings("face/lfw", twice)], count, replace=False)
+            rows = np.isin(data.owners, chosen)
+            prior, *_ = fit_prior(matcher, data.templates[rows], data.owners[rows].astype(str))
+            people = random.choice(inside, size, replace=False)
+            gallery = enroll([matcher], [one.enrolled for one in people], None, prior)
+            shelf = gallery.shelves["face"]
+            shelf.calibration, _ = fit_calibration(matcher, shelf.templates, shelf.owners, prior)
+            for tally, some in (mates, people), (strangers, random.choice(outside, 400, False)):
+                tally.update(
+                    str(search(gallery, p.probes[0], SearchOptions()).decision) for p in some
+                )
+        print(f"{spec} as unknown, from {count} people: {dict(mates)}; strangers {dict(strangers)}")
+
+
 def run() -> Iterator[Result]:
     yield from through_the_command()
+    own_model("sface")
+    own_model("dlib-face")
     among_a_million()

@@ -29,6 +29,7 @@ TABLES = [("face",), ("palm",), ("face", "palm")]
 PAIRINGS = {
     "ORL + Tongji": ("face/orl", True, 40, 10, {2: 99.5}),
     "Yale B + Tongji": ("face/yale-b", True, 38, 14, {2: 98.0}),
+    "ORL + Tongji, default matchers": ("face/orl", False, 40, 10, {2: 99.5}),
     "LFW + Tongji": ("face/lfw", False, 100, 14, {2: 99.7, 3: 99.7}),
 }
 

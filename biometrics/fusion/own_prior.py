@@ -5,16 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Templates
+from ..arrays import Owners, Templates
 from ..errors import TooLittleDataError
-from ..matchers.base import Matcher
+from ..matchers.base import Matcher, score_matrix
+from ..matchers.embeddings import EmbeddingMatcher
 from ..matchers.registry import load_matcher
 from ..modalities import DEFAULT_MATCHERS
 from .calibration import Calibration, shipped
 from .fitting import CALIBRATION_SAMPLES, FEWEST_MATES, fit_calibration
 from .mates import Mates
+from .scores import from_chance
+from .tail import SUPPORT, Tail
 
-MARGIN = 0.87  # the share of the measured evidence that is granted, as for the shipped ones
+MARGIN = 0.87  # the share of the measured evidence that the shipped face tail grants
+PINS = np.array([0.5, 0.01])  # the chances at which two tails are made to agree
+UNCERTAINTY = 0.5  # of the distance between the pins, times the root of the number of people
 
 
 def fit_prior(
@@ -35,14 +40,33 @@ def fit_prior(
     if not fitted.trusted:
         raise TooLittleDataError("the matcher tells too few of these people apart to be calibrated")
     if not shipped(matcher).trusted:
-        tail = fitted.tail
-        tail = replace(tail, levels=MARGIN * tail.levels, slope=MARGIN * tail.slope)
         later = np.flatnonzero(owners[1:] == owners[:-1]) + 1
-        scores = [
-            matcher.compare(templates[row], templates, np.array([row - 1]))[0] for row in later
-        ]
+        scores = [matcher.compare(templates[n], templates, np.array([n - 1]))[0] for n in later]
+        tail = _like_the_default(matcher, templates, owners) or fitted.tail
         mates = Mates.from_evidence(tail.evidence(np.array(scores)))
-        fitted = replace(fitted, tail=tail, mates=mates, slack=MARGIN * fitted.slack)
-        if usual := DEFAULT_MATCHERS.get(matcher.modality):  # what a trait may lose, by any matcher
-            fitted = replace(fitted, tolerance=shipped(load_matcher(usual)).tolerance)
+        # The trait's other settings, such as how many mates it may lose, hold for any matcher.
+        usual = shipped(_default(matcher) or matcher)
+        fitted = replace(usual, tail=tail, mates=mates, trusted=True, qualities=fitted.qualities)
     return fitted, count, returning
+
+
+def _default(matcher: Matcher) -> Matcher | None:
+    spec = DEFAULT_MATCHERS.get(matcher.modality)
+    return load_matcher(spec) if spec else None
+
+
+def _like_the_default(matcher: Matcher, templates: Templates, owners: Owners) -> Tail | None:
+    """The default matcher's tail, moved and stretched onto these strangers' scores.
+
+    A few people show the bulk of a model's scores and none of the rare ones, and the cosines of one
+    trait's embeddings have much the same shape. The fewer the people, the more it is widened.
+    """
+    usual = _default(matcher)
+    if not (isinstance(matcher, EmbeddingMatcher) and isinstance(usual, EmbeddingMatcher)):
+        return None
+    scores = score_matrix(matcher.compare, templates, templates)[owners[:, None] < owners]
+    tail, widening = shipped(usual).tail, 1 + UNCERTAINTY / np.sqrt(len(set(owners)))
+    own, theirs = np.quantile(scores, 1 - PINS), tail.score_at(MARGIN * from_chance(PINS))
+    stretch = float(widening * np.ptp(own) / np.ptp(theirs))
+    moved = own[0] + stretch * (tail.scores - theirs[0])
+    return Tail(moved, tail.levels, tail.slope / stretch, float(from_chance(SUPPORT / len(scores))))
