@@ -83,7 +83,7 @@ def among_a_million() -> None:
 
 
 def own_model(spec: str, size: int = 100, draws: int = 5) -> None:
-    """A matcher under a stamp that has no shipped values, calibrated on people of the other half."""
+    """A matcher under a stamp that has no shipped values, calibrated on the other half."""
     data, source = (
         datasets.load("face/lfw", spec),
         population("face/lfw", "face/lfw-strangers", spec=spec),

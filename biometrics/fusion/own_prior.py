@@ -18,7 +18,7 @@ from .scores import from_chance
 from .tail import SUPPORT, Tail
 
 MARGIN = 0.87  # the share of the measured evidence that the shipped face tail grants
-PINS = np.array([0.5, 0.01])  # the chances at which two tails are made to agree
+USUAL = 0.3  # two tails are made to agree at this chance, and at the rarest that is well seen
 UNCERTAINTY = 0.5  # of the distance between the pins, times the root of the number of people
 
 
@@ -66,7 +66,8 @@ def _like_the_default(matcher: Matcher, templates: Templates, owners: Owners) ->
         return None
     scores = score_matrix(matcher.compare, templates, templates)[owners[:, None] < owners]
     tail, widening = shipped(usual).tail, 1 + UNCERTAINTY / np.sqrt(len(set(owners)))
-    own, theirs = np.quantile(scores, 1 - PINS), tail.score_at(MARGIN * from_chance(PINS))
+    pins = np.array([USUAL, max(2 * SUPPORT / len(scores), 0.001)])
+    own, theirs = np.quantile(scores, 1 - pins), tail.score_at(MARGIN * from_chance(pins))
     stretch = float(widening * np.ptp(own) / np.ptp(theirs))
     moved = own[0] + stretch * (tail.scores - theirs[0])
     return Tail(moved, tail.levels, tail.slope / stretch, float(from_chance(SUPPORT / len(scores))))

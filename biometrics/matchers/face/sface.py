@@ -64,6 +64,10 @@ class SFaceMatcher(EmbeddingMatcher):
     def compare(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
         return cosines(probe[:-1], templates, rows, POORNESS[probe[-1]] * POORNESS)
 
+    def smooth(self, probe: Template, templates: Templates, rows: Rows) -> Floats:
+        """Plain cosines, which are linear in the probe, as an index's transforms assume."""
+        return cosines(probe[:-1], templates, rows)
+
     def qualities(self, templates: Templates) -> Floats:
         return (templates[:, -1] / 255).astype(np.float32)
 

@@ -105,6 +105,8 @@ def test_only_a_pair_of_poor_faces_scores_less_than_its_cosine():
     expected = 1 - (1 - vectors @ vectors.T) * (1 + np.outer(poorness, poorness))
     scores = np.array([MATCHER.compare(probe, templates, rows) for probe in templates])
     np.testing.assert_allclose(scores, expected[:, rows], atol=1e-5)
+    plain = MATCHER.smooth(templates[0], templates, rows)
+    np.testing.assert_allclose(plain, vectors[rows] @ vectors[0], atol=1e-5)
     assert poorness[0] > 0 == poorness[-1]
 
 
