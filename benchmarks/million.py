@@ -34,20 +34,7 @@ def probes(*modalities: str) -> list[tuple[Planted, dict[str, np.ndarray]]]:
     ]
 
 
-def _compare_face_scores() -> None:
-    """The fingers' counterpart is printed by the `fingers` benchmark."""
-    real = unpack(datasets.load("face/lfw-strangers").templates, 128)
-    others, synthetic = (
-        unpack(datasets.load("face/lfw").templates, 128),
-        unpack(face_templates(3000, 0), 128),
-    )
-    for name, gallery in ("real", others), ("synthetic", synthetic):
-        levels = np.percentile(real @ gallery.T, [50, 99, 99.9, 99.99]).round(3)
-        print(f"real faces' cosines with {name} strangers at 50, 99, 99.9 and 99.99%: {levels}")
-
-
 def run() -> Iterator[Result]:
-    _compare_face_scores()
     with face_and_finger_gallery(SIZE) as node:
         start = time.perf_counter()
         with node.up() as up:

@@ -30,7 +30,7 @@ def run() -> Iterator[Result]:
         yield percent("cli-palm-hamming-rank-1", share, 97, f"{note}, none a reference")
 
         share, note = rank_1(node, "faces", enroll("faces", [FACES], slice(None)))
-        yield percent("cli-face-rank-1", share, 92, note)
+        yield percent("cli-face-rank-1", share, 98, note)
 
         probes = enroll("both", [FACES, PALMS], slice(450))
         share, note = rank_1(node, "both", probes)

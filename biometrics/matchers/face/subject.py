@@ -115,8 +115,8 @@ def _check_not_a_bystander(
         and abs(other.centre - middle) < abs(face.centre - middle) - face.size / 2
         for other in faces
     )
-    aside = across > max(ASIDE * width, face.size / 2) and not _has_empty_middle(photo)
-    if overshadowed or aside:
+    aside = across > ASIDE * width and not _has_empty_middle(photo)
+    if across > face.size / 2 and (overshadowed or aside):
         raise BadSampleError(
             f"the only clear face may be a bystander's, as it is away from the middle ({boxes}); "
             "if it is the right one, pick it by its number or crop the photo",
