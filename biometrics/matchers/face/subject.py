@@ -12,6 +12,7 @@ from .geometry import Face, Placement, cut
 F = TypeVar("F", bound=Face)
 
 RIVAL = 0.65  # a face with this share of the first one's prominence might be the subject
+SMALLEST_RIVAL = 0.55  # of the first one's size
 FULL_ROOM = 1.2  # face sizes from its centre to the frame, beyond which a face is well inside
 SMALLEST_FACE = 40  # pixels
 COPY = 0.8  # how well the detail of two prints of one portrait correlates
@@ -73,6 +74,7 @@ def _unrivalled(faces: list[F], photo: Image.Image, boxes: str) -> F:
     first = most_prominent(faces, photo.size)
     bar = RIVAL * prominence(first, photo.size)
     rivals = [face for face in faces if prominence(face, photo.size) >= bar]
+    rivals = [face for face in rivals if face.size >= SMALLEST_RIVAL * first.size]
     if len(rivals) == 1:
         return first
     details = [_detail(photo, face) for face in rivals]

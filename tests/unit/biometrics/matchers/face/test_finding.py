@@ -83,6 +83,11 @@ def test_a_small_or_cut_off_bystander_is_no_rival():
     assert choose_subject([*bystanders, subject], Image.new("L", (250, 250)), None, 1) == subject
 
 
+def test_a_far_smaller_face_is_no_rival_to_one_at_the_edge_of_a_page():
+    main, faint = Face(280 + 470j, 348, 1, 1.0), Face(1184 + 446j, 168, 1, 1.0)
+    assert choose_subject([main, faint], Image.new("L", (1476, 1039), 230), None, 1) == main
+
+
 def test_boxes_are_in_the_pixels_of_the_users_file():
     faces = [Face(300 + 150j, 100, 1, 1.0), Face(100 + 150j, 90, 1, 1.0)]
     with pytest.raises(BadSampleError, match="1: x 110-290, y 210-390; 2: x 500-700"):
