@@ -10,12 +10,9 @@ from PIL import Image
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 from idsieve.web.site import COOKIE
-from idsieve.workers.callers import Caller, Role
-from idsieve.workers.service import Service
-from tests.support.deployment import Node
+from tests.support.serving import PASSWORD
 
-PASSWORD = "a long pass phrase"
-WAIT_MS = 180_000  # the first use of a matcher compiles it
+WAIT_MS = 45_000  # the first use of a matcher compiles it
 PHONE, LAPTOP = {"width": 390, "height": 844}, {"width": 1366, "height": 768}
 
 expect.set_options(timeout=WAIT_MS)
@@ -39,14 +36,6 @@ def show_camera(film: Path, image: Image.Image) -> None:
     planes = light.point(lambda level: 16 + level * 219 / 255), *(c.reduce(2) for c in colours)
     header = f"YUV4MPEG2 W{image.width} H{image.height} F2:1 Ip A1:1 C420jpeg\nFRAME\n"
     film.write_bytes(header.encode() + b"".join(plane.tobytes() for plane in planes))
-
-
-def new_session(node: Node, name: str, role: str, *galleries: str) -> str:
-    with Service(node.settings) as service:
-        service.accounts(Caller.local(), create=True).add_user(
-            name, Role(role), PASSWORD, galleries
-        )
-        return service.door().sign_in(name, PASSWORD, "here")
 
 
 @contextmanager

@@ -10,6 +10,8 @@ from idsieve.workers.callers import Caller, Role
 from idsieve.workers.service import Service
 from tests.support.deployment import Node, wait_for
 
+PASSWORD = "a long pass phrase"
+
 
 @contextmanager
 def serving(node: Node, *words: object) -> Iterator[str]:
@@ -31,6 +33,14 @@ def new_token(node: Node, name: str, role: str, *galleries: str) -> str:
     with Service(node.settings) as service:
         accounts = service.accounts(Caller.local(), create=True)
         return accounts.create_token(name, Role(role), galleries)
+
+
+def new_session(node: Node, name: str, role: str, *galleries: str) -> str:
+    with Service(node.settings) as service:
+        service.accounts(Caller.local(), create=True).add_user(
+            name, Role(role), PASSWORD, galleries
+        )
+        return service.door().sign_in(name, PASSWORD, "here")
 
 
 def http_client(url: str, token: str | None = None, **options: object) -> httpx2.Client:

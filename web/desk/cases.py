@@ -53,9 +53,7 @@ def release(visit: Visit) -> Response:
 
 @page("POST", "/cases/{number}/skip", Role.REVIEWER)
 def skip(visit: Visit) -> Response:
-    cases = visit.register.cases
-    if cases.show(visit.number()).claimed_by == visit.who.name:
-        cases.release(visit.number())
+    _let_go(visit, visit.number())
     return _onwards(visit, visit.number("passed") + 1)
 
 
@@ -65,7 +63,7 @@ def decide(visit: Visit) -> Response:
     same_as = form.get("subject") if verdict == Verdict.SAME else None
     view = visit.register.cases.decide(visit.number(), verdict, same_as, form.get("note"))
     done = verdict if view.state in (State.SETTLED, State.UNSURE) else "opinion"
-    undoable = view.state != State.WAITING or verdict != Verdict.UNSURE
+    undoable = verdict != Verdict.UNSURE or view.state == State.UNSURE  # else it undoes others'
     return _onwards(visit, visit.number("passed"), done=done, case=undoable and view.case)
 
 
@@ -73,11 +71,16 @@ def decide(visit: Visit) -> Response:
 def reopen(visit: Visit) -> Response:
     cases = visit.register.cases
     cases.reopen(visit.number())
-    for view in cases.list(mine=True):  # such as the one that followed the verdict
-        cases.release(view.case)
+    if visit.number("leaving"):  # the case that followed the verdict
+        _let_go(visit, visit.number("leaving"))
     if cases.show(visit.number()).state == State.OPEN:
         cases.claim(visit.number())
     return _back(visit, visit.number(), done="reopened")
+
+
+def _let_go(visit: Visit, number: int) -> None:
+    if visit.register.cases.show(number).claimed_by == visit.who.name:
+        visit.register.cases.release(number)
 
 
 def _kind(visit: Visit) -> Kind | None:

@@ -2,6 +2,7 @@
 
 from fastapi import Response
 
+from ...biometrics.errors import SettingError
 from ...biometrics.samples import Rejected
 from ...workers import requests
 from ...workers.callers import Role
@@ -24,8 +25,9 @@ def counter(visit: Visit) -> Response:
 
 @page("POST", "/counter/check", Role.CLERK, MAX_BODY)
 def check(visit: Visit) -> Response:
-    entries = captures(visit, "probe").entries[:1]
-    parts = [part for entry in entries for part in check_capture(visit.register, entry)]
+    if len(entries := captures(visit, "probe").entries) != 1:
+        raise SettingError("a check takes one file")
+    parts = check_capture(visit.register, entries[0])
     read = [one for one in parts if isinstance(one, Capture)]
     faults = [one.error for one in parts if isinstance(one, Rejected)]
     faults += [one.doubt for one in read if one.doubt]

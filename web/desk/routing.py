@@ -70,9 +70,13 @@ class Visit:
 
     @cached_property
     def choices(self) -> list[str]:
-        """The galleries to work in. The first enrollment makes one that is not there yet."""
+        """The galleries to work in. The desk opens on the first, so an empty one comes last."""
         names = list(self.who.galleries or self.galleries) or [DEFAULT_GALLERY]
-        return sorted(names, key=lambda name: name != DEFAULT_GALLERY)
+        return sorted(names, key=lambda name: (name not in self.peopled, name != DEFAULT_GALLERY))
+
+    @property
+    def peopled(self) -> list[str]:
+        return [name for name, one in self.galleries.items() if one.subjects]
 
     @property
     def gallery(self) -> str:
@@ -104,7 +108,7 @@ class Visit:
         return int(text)
 
     def url(self, path: str, **query: object) -> str:
-        named = self.caller and self.gallery != DEFAULT_GALLERY
+        named = self.caller and len(self.choices) > 1
         given = {k: v for k, v in ({"g": named and self.gallery} | query).items() if v}
         return f"{path}?{urlencode(given)}" if given else path
 
