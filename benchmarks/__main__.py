@@ -14,7 +14,7 @@ NAMES = [
     *("palms", "hands", "fingers", "finger_extraction", "slaps", "files"),
     *("index_paper", "filter_bank", "decisions", "real_searches"),
     *("slips", "large_decisions"),
-    *("million", "enrollment", "dedup", "commands", "cluster", "http"),
+    *("million", "enrollment", "dedup", "commands", "cluster", "http", "desk"),
 ]
 
 

@@ -12,7 +12,7 @@ from playwright.sync_api import Browser, Page, expect, sync_playwright
 from idsieve.web.site import COOKIE
 from tests.support.serving import PASSWORD
 
-WAIT_MS = 45_000  # the first use of a matcher compiles it
+WAIT_MS = 180_000  # the first use of a matcher compiles it
 PHONE, LAPTOP = {"width": 390, "height": 844}, {"width": 1366, "height": 768}
 
 expect.set_options(timeout=WAIT_MS)
