@@ -92,7 +92,8 @@ def test_a_remote_client_gets_a_local_ones_answers(cluster, desk, people):
         verified = client.run(Verify(name(3)), probes[0])
         with pytest.raises(NotFoundError):
             client.job("unknown")
-        return [replace(one, job="") for one in found], verified, client.run(Dedup())
+        found = [replace(one, job="", last_matched=None) for one in found]
+        return found, replace(verified, last_matched=None), client.run(Dedup())
 
     with cluster.home.client() as local:
         assert answers(desk) == (expected := answers(local))

@@ -56,7 +56,7 @@ def test_erasure_and_permissions_while_workers_run(tmp_path, people):
         marks = marks_of(Settings(node.store), name(0))
         marks |= {piece for n in range(3) for piece in fragments(people.file(0, n).read_bytes())}
 
-        assert node.json("delete", name(0)) == {"subjects": 1, "samples": 2}
+        assert node.json("delete", name(0)) == {"subjects": 1, "samples": 2, "copies": []}
         socket = socket_path(node.store)
         assert not open_to_others(node.store, *node.store.iterdir(), socket, socket.parent)
         with redis.Redis(unix_socket_path=str(socket)) as server:

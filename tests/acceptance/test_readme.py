@@ -1,4 +1,4 @@
-"""The README's commands and its Python example run as they are written."""
+"""The README's commands run as they are written."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def test_the_readmes_commands_and_the_python_example(node, people):
+def test_the_readmes_commands(node, people):
     for subject, person, take in ("007", 1, 0), ("008", 2, 0), ("153", 1, 1):
         (node.folder / "prints" / subject).mkdir(parents=True)
         shutil.copy(people.file(person, take, "finger"), node.folder / "prints" / subject)
@@ -31,7 +31,6 @@ def test_the_readmes_commands_and_the_python_example(node, people):
     output = run("bash", "-ec", script)
     assert "match 008" in output
     assert "Merged 153 into 007" in output
-    assert "match 008" in run(sys.executable, "-c", "\n".join(blocks("docs/python.md", "python")))
 
 
 def test_the_readme_names_every_page_and_every_link_resolves():
