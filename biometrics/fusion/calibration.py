@@ -59,8 +59,13 @@ class Calibration:
         return float(self.qualities[len(self.qualities) // 2])
 
     def with_tail(self, tail: Tail) -> "Calibration":
-        """With another curve for the same scores, which moves the mates' evidence too."""
-        mates = self.mates.moved(lambda evidence: tail.evidence(self.tail.score_at(evidence)))
+        """With another curve for the same scores. Mates bear a loss whole, and get half a gain."""
+
+        def move(evidence: np.ndarray) -> np.ndarray:
+            moved = tail.evidence(self.tail.score_at(evidence))
+            return np.minimum(moved, (moved + evidence) / 2)
+
+        mates = self.mates.moved(move)
         return replace(self, tail=tail, mates=mates, unmoved=self.unmoved or self.mates)
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -192,7 +192,7 @@ class _Search:
         if looks:
             self.nomination.clock.timed("second look", len(looks))
         sure = [hit for hit in hits if hit.found.score >= crowd.threshold]
-        return sure or hits
+        return sure or [hit for hit in hits if not hit.may_be_other_hand]
 
     def _slip(self, hit: Hit) -> tuple[Reason, Facts]:
         sure = hit.found.score >= self.crowd.threshold or hit.slip == Reason.HELD_SAMPLE

@@ -45,6 +45,11 @@ class Hit:
     trait: Trait  # the one that scored best
     found: Ranked  # its score allows for all the looks that were taken
 
+    @property
+    def may_be_other_hand(self) -> bool:
+        """A palm is a little like the mirror image of its fellow, so a near hit shows no slip."""
+        return self.slip == Reason.MIRRORED and about(self.trait.modality).per_person == 2
+
 
 def looks_at(scope: Scope, traits: Sequence[Trait]) -> list[Look]:
     """The looks that would reach someone."""
