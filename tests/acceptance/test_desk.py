@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from playwright.sync_api import expect
 
 from idsieve.storage.database import Store
@@ -185,6 +185,14 @@ def test_a_clerks_day(office, desk, people, film, tmp_path):
     press(page, "Send to a reviewer")
     see(page, "Sent to a reviewer")
     assert office.register.cases.count() == {"duplicate": 1, "search": 1}
+
+    # A mirrored capture must not stay for the next try.
+    ImageOps.mirror(Image.open(people.file(1, 2))).save(tmp_path / "mirrored.png")
+    give(page, "palm", tmp_path / "mirrored.png")
+    press(page, "Identify")
+    see(page, "seems mirrored")
+    press(page, "Drop these captures")
+    expect(page.locator("#captures li")).to_have_count(0)
 
     page.goto("/account")
     page.get_by_label("Present password").fill(PASSWORD)
@@ -483,7 +491,7 @@ def test_two_reviewers_on_one_case(office):
 
 
 def test_a_stopped_worker_is_named_and_the_search_goes_on_when_it_is_back(node, browser, people):
-    port = free_port()
+    port, node.env["IDSIEVE_FROZEN_SECONDS"] = free_port(), "600"  # or `up` would replace it
     node.run("enroll", "--subject", name(1), "--palm", people.file(1))
     with node.up("--http", port, "--concurrency", 1) as up:
         wait_for(lambda: "/setup#" in node.log.read_text())
@@ -509,8 +517,7 @@ def stopped(process):
     try:
         yield
     finally:
-        if process.is_running():
-            process.send_signal(signal.SIGCONT)
+        process.send_signal(signal.SIGCONT)
 
 
 def test_every_word_is_translated_and_the_page_turns_right_to_left(office, people):

@@ -84,6 +84,7 @@ answer.addEventListener("filled", () => {
 });
 answer.addEventListener("input", ({ target }) => typed.set(target.name, target.value));
 answer.addEventListener("click", ({ target }) => {
+  if (target.matches("[data-clear]")) next.click();
   if (!target.matches("[data-make-id]")) return;
   const input = target.form.elements.subject;
   input.value = `${randomText(ID_LETTERS, 4)}-${randomText(ID_LETTERS, 4)}`;
