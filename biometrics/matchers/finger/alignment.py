@@ -10,7 +10,7 @@ import numpy as np
 from ...arrays import Floats, Template
 from ..base import Correspondence
 from .comparison import compare_pairs
-from .looks import SCALES, mirrored, scaled
+from .looks import WIDEST_SCALES, mirrored, scaled
 from .settings import Settings
 from .template import CAPACITY, as_words, pack, unpack
 
@@ -40,7 +40,7 @@ def _looks(probe: Template, slip: str) -> Iterator[tuple[Template, Floats, Float
     yield probe, pair(1, 1), pair(0, 0)
     if slip == "mirrored" and len(minutiae):
         yield pack(mirrored(minutiae)), pair(-1, 1), pair(minutiae.x.max(), 0)
-    for scale in SCALES if slip == "resolution" and len(minutiae) else ():
+    for scale in WIDEST_SCALES if slip == "resolution" and len(minutiae) else ():
         corner = pair(minutiae.x.min(), minutiae.y.min())
         yield pack(scaled(minutiae, scale)), pair(scale, scale), -scale * corner
 

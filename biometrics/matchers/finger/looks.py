@@ -11,6 +11,7 @@ from .template import pack, unpack
 
 # Nine in ten FVC mates still match at a scale of 0.8 or 1.3, so these cover errors of 0.55 to 2.
 SCALES = (0.66, 1.5)
+WIDEST_SCALES = (*SCALES, 2)
 # A 500 dpi scan that was stated as 1,000 is read at half its size. Few true prints are so small.
 HALVED_SPAN = 220  # pixels
 
@@ -18,7 +19,7 @@ HALVED_SPAN = 220  # pixels
 def other_looks(template: Template) -> dict[str, Templates]:
     minutiae = unpack(template)
     halved = len(minutiae) and max(np.ptp(minutiae.x), np.ptp(minutiae.y)) < HALVED_SPAN
-    scales = (*SCALES, 2) if halved else SCALES
+    scales = WIDEST_SCALES if halved else SCALES
     return {
         "mirrored": pack(mirrored(minutiae))[None],
         "resolution": np.stack([pack(scaled(minutiae, scale)) for scale in scales]),
