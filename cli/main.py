@@ -6,35 +6,47 @@ import io
 import os
 import signal
 import sys
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
-from . import (
-    accounts,
-    cases,
-    demo,
-    identify,
-    jobs,
-    models,
-    safekeeping,
-    services,
-    serving,
-    subjects,
-    summary,
-)
-from .session import group
+# Loading every command would take a fifth of a short one, so each is listed with its module.
+COMMANDS = {
+    "identify": ("enroll", "search", "verify", "dedup"),
+    "subjects": ("delete",),
+    "summary": ("summary",),
+    "models": ("train", "reextract", "calibrate", "models", "evaluate"),
+    "safekeeping": ("backup", "restore", "check", "rekey", "audit"),
+    "services": ("up", "worker", "status"),
+    "serving": ("serve",),
+    "demo": ("demo",),
+}
+GROUPS = {
+    "subject": "subjects:subject_app",
+    "gallery": "subjects:gallery_app",
+    "index": "models:index_app",
+    "job": "jobs:app",
+    "case": "cases:app",
+    "user": "accounts:user_app",
+    "token": "accounts:token_app",
+}
 
-app = group("Who is this, and is this person already enrolled? From faces, fingers and palms.")
-for part in (identify, subjects, summary, models, safekeeping, services, serving, demo):
-    app.add_typer(part.app)
-app.add_typer(subjects.subject_app, name="subject")
-app.add_typer(subjects.gallery_app, name="gallery")
-app.add_typer(models.index_app, name="index")
-app.add_typer(jobs.app, name="job")
-app.add_typer(cases.app, name="case")
-app.add_typer(accounts.user_app, name="user")
-app.add_typer(accounts.token_app, name="token")
+
+def build_app(word: str = "") -> typer.Typer:
+    """With all commands, unless `word` names one, or a group."""
+    from .session import group
+
+    app = group("Who is this, and is this person already enrolled? From faces, fingers and palms.")
+    app.callback()(_options)
+    known = word in GROUPS or any(word in names for names in COMMANDS.values())
+    for module, names in COMMANDS.items():
+        if word in names or not known:
+            app.add_typer(resolve_name(f"{__package__}.{module}:app"))
+    for name, place in GROUPS.items():
+        if word == name or not known:
+            app.add_typer(resolve_name(f"{__package__}.{place}"), name=name)
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -45,7 +57,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
@@ -62,7 +73,7 @@ def main() -> None:
     # Collecting garbage during imports and at exit would take a tenth of a short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    app(prog_name="idsieve")
+    build_app(*sys.argv[1:2])(prog_name="idsieve")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -17,7 +17,6 @@ from ..biometrics.errors import SettingError
 from ..workers.client import Client
 from ..workers.dispatch.overruns import ending_with
 from ..workers.errors import USER_ERRORS, explaining_errors
-from ..workers.register import Register
 from ..workers.requests import Request
 from ..workers.settings import Settings
 from ..workers.sources import Listing
@@ -25,6 +24,9 @@ from ..workers.validation import gallery_name
 from .progress import progress_bar
 from .remedies import worded
 from .terminal import print_json, say, warn
+
+if TYPE_CHECKING:
+    from ..workers.register import Register
 
 R = TypeVar("R")
 
@@ -52,7 +54,9 @@ class Session:
         with progress_bar() as show, Client(self.settings, self.gallery, show) as client:
             yield client
 
-    def register(self, *, create: bool = False) -> Register:
+    def register(self, *, create: bool = False) -> "Register":
+        from ..workers.register import Register
+
         return Register(self.settings, self.gallery, create=create)
 
     def run(self, request: Request[R], listing: Listing | None = None, *, detach: bool) -> R:

@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from idsieve.cli.main import app
+from idsieve.cli.main import build_app
 
 COMMON = ("store", "gallery", "json")
 INTRODUCTION = """\
@@ -25,7 +25,7 @@ Every command takes `--store DIR` (or `IDSIEVE_STORE`), `--gallery NAME` and `--
 
 
 def commands(group: Any = None, path: str = "idsieve") -> Iterator[tuple[str, Any]]:
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+    for name, command in (group or typer.main.get_command(build_app())).commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, f"{path} {name}")
         else:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import msgspec
 
@@ -18,7 +18,6 @@ from ..biometrics.errors import SettingError
 from ..storage.ledger import jobs
 from ..storage.ledger.jobs import Job, JobState
 from ..storage.ledger.sweeper import Worker
-from .admin.accounts import Accounts, Door
 from .admin.receipts import with_id
 from .admin.status import Status
 from .callers import Caller, Role
@@ -29,11 +28,14 @@ from .dispatch.home import OUTCOME_PAGE, Progress, Submission
 from .dispatch.link import Link
 from .errors import USER_ERRORS, BrokerError, JobFailedError, JobTimeoutError
 from .errors import explaining_errors as explained
-from .register import Register
 from .requests import KINDS, Delete, Request, to_json
 from .settings import Settings
 from .sources import Listing
 from .validation import checked_id, checked_listing, checked_request, gallery_name, typed
+
+if TYPE_CHECKING:  # a search needs neither, and each takes a while to import
+    from .admin.accounts import Accounts, Door
+    from .register import Register
 
 R = TypeVar("R")
 
@@ -82,18 +84,24 @@ class Service:
     def close(self) -> None:
         self._link.close()
 
-    def register(self, who: Caller, gallery: str, *, create: bool = False) -> Register:
+    def register(self, who: Caller, gallery: str, *, create: bool = False) -> "Register":
         """What is read or changed at once, without a job."""
         self.settings.require_store_here()
+        from .register import Register
+
         return Register(self._link.home(create).store, gallery, who=who)
 
-    def accounts(self, who: Caller, *, create: bool = False) -> Accounts:
+    def accounts(self, who: Caller, *, create: bool = False) -> "Accounts":
         self.settings.require_store_here()
+        from .admin.accounts import Accounts
+
         return Accounts(self._link.home(create).store, who)
 
-    def door(self) -> Door:
+    def door(self) -> "Door":
         """Tells who is asking. It counts wrong passwords, so a server keeps one."""
         self.settings.require_store_here()
+        from .admin.accounts import Door
+
         return Door(self._link.home(create=True).store)
 
     @explained()

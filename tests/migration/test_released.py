@@ -15,7 +15,7 @@ import typer
 from typer.testing import CliRunner
 
 from idsieve.biometrics.answers import FusionMethod, Mode, SearchOptions
-from idsieve.cli.main import app
+from idsieve.cli.main import build_app
 from idsieve.storage.ledger import tasks
 from idsieve.storage.register import galleries, models
 from idsieve.storage.register.models import ModelState
@@ -214,7 +214,9 @@ def test_released_commands_keep_their_exit_status_and_json(released, facts, tmp_
     for then in facts["commands"]:
         words = [*shlex.split(then["command"].replace("JOB", job)), "--json", "--store", store]
         variables = {"IDSIEVE_NEW_KEY": facts["key"]}
-        done = CliRunner().invoke(app, list(map(str, words)), env=variables, catch_exceptions=False)
+        done = CliRunner().invoke(
+            build_app(), list(map(str, words)), env=variables, catch_exceptions=False
+        )
         printed = list(map(json.loads, done.stdout.splitlines()))
         missing = set(shapes(then["printed"])) - set(shapes(printed))
         if missing or (done.exit_code, len(printed)) != (then["status"], len(then["printed"])):
@@ -225,7 +227,7 @@ def test_released_commands_keep_their_exit_status_and_json(released, facts, tmp_
 
 def test_every_released_command_has_its_options(facts):
     for path, options in facts["options"].items():
-        command = typer.main.get_command(app)
+        command = typer.main.get_command(build_app())
         for word in path.split():
             command = command.commands[word]
         assert {*options} <= {name for p in command.params for name in (*p.opts, *p.secondary_opts)}

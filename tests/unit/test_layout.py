@@ -6,7 +6,9 @@ import sys
 import tomllib
 
 import pytest
+import typer
 
+from idsieve.cli import main
 from tests.support.datasets import ROOT
 
 MAY_IMPORT = {
@@ -89,7 +91,7 @@ def test_the_wheel_lists_every_package():
 
 
 def test_the_command_starts_without_the_heavy_libraries():
-    code = "import sys, idsieve.cli.main; print(*sys.modules)"
+    code = "import sys, idsieve.cli.main as cli; cli.build_app(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {
         "numpy",
@@ -101,6 +103,13 @@ def test_the_command_starts_without_the_heavy_libraries():
         "rich.console",
         "fastapi",
     } & set(loaded)
+
+
+def test_a_command_is_listed_with_its_module():
+    every = typer.main.get_command(main.build_app()).commands
+    assert set(every) == {*main.GROUPS, *(w for words in main.COMMANDS.values() for w in words)}
+    for word in every:
+        assert word in typer.main.get_command(main.build_app(word)).commands
 
 
 def test_the_command_reference_is_current_and_every_command_has_an_example():

@@ -12,9 +12,6 @@ from ...biometrics.modalities import modality_of, position_of
 from ...biometrics.samples import Entry, Rejected
 from .entries import NO_MODALITY, Listing, SourceError, printable, subject_id
 from .fields import ALL
-from .folders import list_folder
-from .manifests import list_manifest
-from .uploads import with_uploads
 
 
 def list_source(
@@ -41,6 +38,9 @@ def list_upload(
     fields: Sequence[str] = (),
 ) -> Listing:
     """A manifest that came with its files, by name. Every entry has `data`; no disk is touched."""
+    from .manifests import list_manifest
+    from .uploads import with_uploads
+
     modality = modality_of(modality) if modality else None
     folder = Path(name.replace("\\", "/")).parent
     listing = list_manifest(BytesIO(manifest), printable(name), folder, modality, dpi, fields)
@@ -61,6 +61,9 @@ def entry_from_option(
 
 
 def _list(source: Path, modality: str | None, dpi: int | None, fields: Sequence[str]) -> Listing:
+    from .folders import list_folder
+    from .manifests import list_manifest
+
     items: Iterable[Entry | Rejected]
     if source.is_dir():
         items = list_folder(source, modality, dpi)
