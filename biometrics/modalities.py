@@ -119,12 +119,6 @@ def position_of(modality: str, text: str | None) -> str | None:
     return known.codes[code]
 
 
-def other_side(position: str | None) -> str | None:
-    """The same place on the other hand: left and right are the commonest mistake."""
-    side, dash, rest = (position or "").partition("-")
-    return SIDES[1 - SIDES.index(side)] + dash + rest if side in SIDES else position
-
-
 def known_modality(text: str) -> str | None:
     """The built-in modality that `text` names, if it names one."""
     return _BY_WORD.get(_letters(text).removesuffix("s"))

@@ -4,6 +4,7 @@
 """
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -107,6 +108,11 @@ class Extracted:
         """Whether it was made of the same file or part, under no other position."""
         same = (self.modality, self.digest) == (entry.modality, entry.digest)
         return same and entry.position in (None, self.position)
+
+
+def listed_errors(rejected: Iterable[Rejected]) -> str:
+    """Each file with what is wrong with it, as one message."""
+    return "; ".join(f"{one.file}: {one.error}" for one in rejected)
 
 
 def _digest(data: bytes) -> int:

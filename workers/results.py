@@ -11,6 +11,7 @@ from typing import Any
 from ..biometrics.answers import Decision, Reason, Stage
 from ..biometrics.errors import BadSampleError
 from ..biometrics.samples import Rejected as Rejected
+from ..biometrics.samples import listed_errors
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Enrolled:
         """For one person: it is an error if no sample could be used."""
         unusable = [one for one in self.rejected if one.code != "duplicate"]
         if unusable and not (self.samples or self.unchanged or self.duplicates):
-            problems = "; ".join(f"{one.file}: {one.error}" for one in unusable)
+            problems = listed_errors(unusable)
             raise BadSampleError(problems, unusable[0].code)
         return self
 

@@ -266,8 +266,9 @@ class Service:
                     self._result(progress)
 
     def _prepare(self, detached: bool) -> None:
-        self._link.broker()
-        if detached and self._link.has_no_workers():
+        if not detached:
+            self._link.broker()
+        elif self._link.has_no_workers():  # which finds the broker too
             raise BrokerError("no worker would run a detached job", "no_worker")
 
     def _finish(self, job: str, patience: Patience, just_submitted: bool = False) -> Any:

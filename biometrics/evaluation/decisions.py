@@ -11,7 +11,6 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..answers import Decision
 from ..fusion.decision import match_threshold
 from .metrics import DetCurve, Rate, det_curve, mate_ranks, rate
 
@@ -67,8 +66,3 @@ def check_promises(
         Promise(fpir, rate((strangers >= match_threshold(fpir, subjects)).sum(), strangers.size))
         for fpir in fpirs
     ]
-
-
-def decision_rates(decisions: Sequence[Decision]) -> dict[Decision, Rate]:
-    """The share of each decision. Give enrolled people's and strangers' searches apart."""
-    return {kind: rate(decisions.count(kind), len(decisions)) for kind in Decision}

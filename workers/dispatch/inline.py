@@ -52,13 +52,12 @@ class Inline:
 
     def work_on(self, queues: list[Queue]) -> None:
         """Run every job's tasks from these queues, as a worker would, until there are none."""
-        db, turn = self._runner.home.store.db, object()
+        db, turn, extracting = self._runner.home.store.db, object(), Queue.EXTRACT in queues
         try:
             while not self._winding_up:
-                extracting = Queue.EXTRACT in queues
-                large = extracting and tasks.count_in(db, Queue.EXTRACT) >= HELPERS_FROM
-                helped = (self._after_crash() and extracting) or large
-                helped |= turn in self._helped and tasks.count_in(db, Queue.EXTRACT) > 0
+                waiting = tasks.count_in(db, Queue.EXTRACT) if extracting else 0
+                enough = 1 if turn in self._helped else HELPERS_FROM  # once begun, they finish
+                helped = (self._after_crash() and extracting) or waiting >= enough
                 if self._run_next(None, turn, helped, queues):
                     continue
                 if not helped:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...biometrics.answers import Answer
 from ...biometrics.arrays import Rows
-from ...biometrics.samples import Extracted, Fields, Rejected
+from ...biometrics.samples import Extracted, Fields, Rejected, listed_errors
 from ...biometrics.search.identify import search, search_within
 from ...storage.database import Connection
 from ...storage.register import fields, galleries, subjects
@@ -69,7 +69,7 @@ def _describe(
     job, rejected = work.job, probe.rejected
     name = probe.subject or rejected[0].file
     if answer is None:
-        error = "; ".join(f"{one.file}: {one.error}" for one in rejected)
+        error = listed_errors(rejected)
         return Probe(refused=Refused(job.id, name, error, rejected[0].code))
     row = galleries.get(db, job.gallery)
     named = subjects.by_number(db, row.id, [ranked.subject for ranked in answer.ranking])

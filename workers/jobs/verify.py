@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ...biometrics.answers import Answer, Decision, Ranked, Reason
+from ...biometrics.samples import listed_errors
 from ...biometrics.search.identify import verify
 from ...storage.errors import NotFoundError
 from ...storage.ledger.notes import ERASED
@@ -24,8 +25,8 @@ def run(work: Work, request: Verify) -> None:
         number = subjects.keeper(db, fitted.row.id, claimed).number
         gallery = gallery_of_one(db, fitted, number)
         items, rejected = Parts.of(map(fitted.checked, work.samples()))
-    if errors := [f"{item.file}: {item.error}" for item in rejected]:
-        result = Verified(request.subject, error="; ".join(errors))
+    if rejected:
+        result = Verified(request.subject, error=listed_errors(rejected))
     else:
         result = _describe(request.subject, verify(gallery, items, 0, request.fmr))
     with work.commit() as db:

@@ -11,7 +11,7 @@ import httpx2
 import msgspec
 
 from ...biometrics.errors import BadSampleError, SettingError
-from ...biometrics.samples import Entry, Rejected
+from ...biometrics.samples import Entry, Rejected, listed_errors
 from ...storage.errors import NotFoundError
 from ...storage.ledger.jobs import Job, JobState
 from .. import requests, results
@@ -200,7 +200,7 @@ def _sample(entry: Entry) -> dict[str, Any]:
 
 
 def _result(request: Request[Any], answer: Any, unread: list[Rejected]) -> Any:
-    problems = "; ".join(f"{one.file}: {one.error}" for one in unread)
+    problems = listed_errors(unread)
     if isinstance(request, requests.Search):
         if answer is None:
             name = unread[0].subject or unread[0].file
